@@ -1,0 +1,1 @@
+"""A tuned kernel SVM's accuracy at a linear SVM's cost."""

@@ -1,0 +1,40 @@
+"""Refusals and warnings. Their text is one line, written for the user."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+class CsvmError(ValueError):
+    """Input or options that csvm cannot work with."""
+
+
+class RowError(CsvmError):
+    """A refusal of one row, counted from 0. Whoever knows the file turns it into a line."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(int(row), cause)
+        self.row = int(row)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.cause}"
+
+
+class CsvmWarning(UserWarning):
+    """The result is usable, but may not be what was wanted."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CsvmWarning, stacklevel=2)
+
+
+@contextmanager
+def rows_numbered(numbers: np.ndarray | range) -> Iterator[None]:
+    """Report a refused row of a subset under its number in the whole."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(numbers[error.row], error.cause) from None

@@ -1,0 +1,136 @@
+"""Threads that share one budget of cores, however deeply their work is nested.
+
+Callers cut their work in ways that do not depend on the number of cores, so results do not
+either. Plain threads stand in for joblib's, whose import and polling outlast a small job.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+from csvm.base.progress import stage
+
+Item = TypeVar("Item")
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
+
+
+class _Team:
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self.idle = jobs - 1
+        self.interrupted = False
+        self.lock = threading.Lock()
+
+    def claim_core(self) -> bool:
+        with self.lock:
+            claimed = self.idle > 0
+            self.idle -= claimed
+        return claimed
+
+    def add_idle(self, count: int) -> None:
+        with self.lock:
+            self.idle += count
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
+    """Let the work inside use `jobs` threads, or every core. Outside, work takes one."""
+    token = _team.set(_Team(jobs or usable_cores()))
+    try:
+        yield
+    finally:
+        _team.reset(token)
+
+
+def job_count() -> int:
+    team = _team.get()
+    return team.jobs if team else 1
+
+
+def checkpoint() -> None:
+    """Call between slices of long work: only the main thread hears Ctrl-C by itself."""
+    team = _team.get()
+    if team and team.interrupted:
+        raise KeyboardInterrupt
+
+
+def thread_map(
+    task: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+) -> list[Result]:
+    """`task` of each item, in order. If several fail, the earliest item's error is raised."""
+    listed = list(items)
+    if len(listed) == 1:
+        return [task(listed[0])]
+    team = _team.get() or _Team(1)
+    waiting = list(enumerate(listed))[::-1]
+    results: list[Any] = [None] * len(listed)
+    errors: dict[int, BaseException] = {}
+    helpers: list[threading.Thread] = []
+
+    def work() -> None:
+        while not errors:
+            with team.lock:
+                if not waiting:
+                    return
+                position, item = waiting.pop()
+            try:
+                if waiting and team.claim_core():
+                    helper = threading.Thread(target=copy_context().run, args=(help_out,))
+                    helper.start()
+                    helpers.append(helper)
+                checkpoint()
+                results[position] = task(item)
+                advance(1 / len(listed))
+            except KeyboardInterrupt as interrupt:
+                team.interrupted = True
+                errors[-1] = interrupt
+            except BaseException as error:
+                errors[position] = error
+
+    def help_out() -> None:
+        work()
+        team.add_idle(1)
+
+    with stage(label) as advance:
+        try:
+            work()
+            team.add_idle(1)  # While this thread waits, nested work may have its core.
+            for helper in helpers:
+                helper.join()
+            team.add_idle(-1)
+        except KeyboardInterrupt:
+            team.interrupted = True
+            raise
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+def spread(
+    task: Callable[[Shared, Item], Result],
+    shared: Shared,
+    items: Iterable[Item],
+    label: str | None = None,
+) -> list[Result]:
+    """Like `thread_map`, for coarse work that may run on another machine.
+
+    `task` is a module-level function that changes nothing in `shared`, which holds the data.
+    """
+    return thread_map(lambda item: task(shared, item), items, label)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut range(count) into the fewest near-equal slices of at most `size`."""
+    pieces = -(-count // max(size, 1))
+    return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]

@@ -1,0 +1,31 @@
+"""Long work announces its stages here, and a front end may watch the outermost one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+Advance = Callable[[float], None]
+"""Takes the share of the stage just done. Any thread may call it."""
+Watcher = Callable[[str], AbstractContextManager[Advance]]
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher | None) -> Iterator[None]:
+    outer = _watcher.get()
+    _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.set(outer)
+
+
+@contextmanager
+def stage(label: str | None) -> Iterator[Advance]:
+    watcher = _watcher.get()
+    if watcher is None or label is None:
+        yield lambda share: None
+    else:
+        with watcher(label) as advance, watched_by(None):
+            yield advance

@@ -1,0 +1,100 @@
+"""Loops over compressed sparse rows: row i holds entries starts[i] to starts[i + 1] - 1."""
+
+import numpy as np
+
+from .vectors import add_outer, add_product
+
+
+def position_of(column: int, table: np.ndarray, columns: np.ndarray) -> int:
+    """Where `column` stands in the sorted `columns`, or -1. `table` answers for small ones."""
+    if column < len(table):
+        return int(table[column])
+    low, high = 0, len(columns)
+    while low < high:
+        middle = (low + high) >> 1
+        if columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < len(columns) and columns[low] == column else -1
+
+
+# pythran export locate(int32[], int32[], int32[], int32[])
+def locate(indices: np.ndarray, table: np.ndarray, columns: np.ndarray, out: np.ndarray) -> int:
+    """Write each index's position among `columns`, or -1, and count the latter."""
+    missing = 0
+    for entry in range(len(indices)):
+        position = position_of(indices[entry], table, columns)
+        out[entry] = position
+        missing += position < 0
+    return missing
+
+
+# pythran export mark(int32[], bool[])
+def mark(indices: np.ndarray, seen: np.ndarray) -> None:
+    """Set seen[index] for every index."""
+    for index in indices:
+        seen[index] = True
+
+
+# pythran export scatter(int64[], int32[], float32[] or float64[],
+#                        float32[:, :] order(C) or float64[:, :] order(C))
+def scatter(starts: np.ndarray, indices: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Write the rows into the zeroed matrix `out`, passing over negative indices."""
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            if indices[entry] >= 0:
+                out[row, indices[entry]] = values[entry]
+
+
+# pythran export gather(int64[], int32[], float32[], int64[], int32[], float32[])
+# pythran export gather(int64[], int32[], float64[], int64[], int32[], float64[])
+def gather(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    chosen: np.ndarray,
+    out_indices: np.ndarray,
+    out_values: np.ndarray,
+) -> None:
+    """Copy the entries of the `chosen` rows end to end."""
+    filled = 0
+    for row in chosen:
+        for entry in range(starts[row], starts[row + 1]):
+            out_indices[filled] = indices[entry]
+            out_values[filled] = values[entry]
+            filled += 1
+
+
+# pythran export squared_norms(int64[], float32[] or float64[], float64[])
+def squared_norms(starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = |row i|^2, summed in double precision."""
+    for row in range(len(out)):
+        total = 0.0
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            total += float(values[entry]) * float(values[entry])
+        out[row] = total
+
+
+# pythran export multiply(int64[], int32[], float32[] or float64[],
+#                         float32[:, :] order(C), float32[:, :] order(C))
+# pythran export multiply(int64[], int32[], float32[] or float64[],
+#                         float64[:, :] order(C), float64[:, :] order(C))
+def multiply(
+    starts: np.ndarray, indices: np.ndarray, values: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    """out += rows @ matrix."""
+    for row in range(len(out)):
+        add_product(out[row], starts[row], starts[row + 1], indices, values, matrix)
+
+
+# pythran export multiply_transposed(int64[], int32[], float32[] or float64[],
+#                                    float32[:, :] order(C), float32[:, :] order(C))
+# pythran export multiply_transposed(int64[], int32[], float32[] or float64[],
+#                                    float64[:, :] order(C), float64[:, :] order(C))
+def multiply_transposed(
+    starts: np.ndarray, indices: np.ndarray, values: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    """out += rows.T @ matrix."""
+    for row in range(len(matrix)):
+        add_outer(out, starts[row], starts[row + 1], indices, values, matrix[row])
