@@ -1,0 +1,104 @@
+"""The narrow space in which rows are clustered: principal components, stretched by a metric."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csvm.base.parallel import spans, thread_map
+from csvm.base.stored import Stored, require_array
+from csvm.features.step import BLOCK_ROWS, fill_by_blocks
+from csvm.rows import DenseRows, Rows
+
+COMPONENTS = 63
+"""With its bias, a cluster then costs 64 weights for each class."""
+_SAMPLE_ROWS = 8192
+_EXACT_WIDTH = 320
+_POWER_ROUNDS = 2
+
+
+@dataclass(eq=False)
+class Space(Stored):
+    """z = x projection - offset. Training rows have mean 0 and mean squared norm 1 there."""
+
+    projection: np.ndarray  # float32 (features, width)
+    offset: np.ndarray  # float32 (width,)
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Rows,
+        rng: np.random.Generator,
+        metric: np.ndarray | None = None,
+        components: int = COMPONENTS,
+    ) -> Space:
+        """Keep the leading `components` of rows @ metric, or of the rows themselves."""
+        if len(rows) > _SAMPLE_ROWS:
+            rows = rows[rng.choice(len(rows), _SAMPLE_ROWS, replace=False)]
+        rows = rows.astype(np.float32)
+        if metric is None and rows.width <= components:
+            metric = np.eye(rows.width, dtype=np.float32)
+        if metric is None:
+            projection = _principal_axes(rows, components, rng)
+        elif metric.shape[1] > components:
+            projection = metric @ _principal_axes(DenseRows(rows.dot(metric)), components, rng)
+        else:
+            projection = metric
+        points = rows.dot(projection)
+        offset = points.mean(axis=0, dtype=np.float64)
+        spread = np.sqrt(np.square(points - offset).sum() / len(points)) or 1.0
+        return cls(
+            np.ascontiguousarray((projection / spread).astype(np.float32)),
+            (offset / spread).astype(np.float32),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.offset)
+
+    def padded(self, width: int) -> Space:
+        """The same space, with columns of zeros up to `width`."""
+        extra = width - self.width
+        return Space(np.pad(self.projection, ((0, 0), (0, extra))), np.pad(self.offset, (0, extra)))
+
+    def points(self, rows: Rows) -> np.ndarray:
+        if len(rows) > BLOCK_ROWS:
+            return fill_by_blocks(self.points, rows, self.width, np.float32, BLOCK_ROWS)
+        points = rows.dot(self.projection)
+        points -= self.offset
+        return points
+
+    def check(self, features: int) -> int:
+        require_array(self.offset, np.float32, None)
+        require_array(self.projection, np.float32, features, self.width)
+        return self.width
+
+
+def _principal_axes(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The leading eigenvectors of the covariance: of wide rows, within a randomised subspace."""
+    mean = rows.transposed_dot(np.full((len(rows), 1), 1 / len(rows), np.float32)).T
+    blocks = [rows[span] for span in spans(len(rows), _SAMPLE_ROWS // 4)]
+
+    def covariance_times(basis: np.ndarray) -> np.ndarray:
+        shift = mean @ basis
+        return np.sum(
+            thread_map(lambda block: block.transposed_dot(block.dot(basis) - shift), blocks), axis=0
+        )
+
+    if rows.width <= max(_EXACT_WIDTH, count):
+        basis = np.eye(rows.width, dtype=np.float32)
+    else:
+        basis = rng.standard_normal((rows.width, count + 16), np.float32)
+        for _ in range(_POWER_ROUNDS):  # Halko, Martinsson and Tropp (2011), Algorithm 4.4
+            basis = _orthonormal(covariance_times(basis))
+    _, vectors = np.linalg.eigh(basis.T @ covariance_times(basis))
+    return basis @ vectors[:, ::-1][:, :count]
+
+
+def _orthonormal(basis: np.ndarray) -> np.ndarray:
+    """By the Gram matrix, which is far quicker than QR for tall input. Drops null directions."""
+    wide = basis.astype(np.float64)
+    values, vectors = np.linalg.eigh(wide.T @ wide)
+    kept = values > 1e-13 * values.max(initial=0)
+    return (wide @ (vectors[:, kept] / np.sqrt(values[kept]))).astype(np.float32)

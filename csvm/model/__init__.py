@@ -1,0 +1,1 @@
+"""Fitted models: rows to scores, and scores to labels and probabilities."""

@@ -1,0 +1,1 @@
+"""Optimisers. They see numbers and costs, never labels, options or files."""
