@@ -1,0 +1,12 @@
+"""The commands. Importing this package sets up the process for them, before NumPy loads."""
+
+import gc
+import os
+
+# csvm runs its own threads, and BLAS's would both compete with them and change the rounding.
+for _library in ("OPENBLAS_NUM", "OMP_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
+    os.environ[f"{_library}_THREADS"] = "1"
+# Spares joblib the import of its process pools, which no command uses.
+os.environ["JOBLIB_MULTIPROCESSING"] = "0"
+# Start-up makes many objects and no garbage, and the work makes few objects.
+gc.set_threshold(200_000)

@@ -1,0 +1,75 @@
+"""Result lines, worded as LIBSVM and LIBLINEAR word them."""
+
+from csvm.model.metrics import LOWER_IS_BETTER, ClassTally, RegressionTally
+
+Tally = ClassTally | RegressionTally
+
+
+def test_lines(tally: Tally, liblinear: bool) -> list[str]:
+    if isinstance(tally, RegressionTally):
+        return [
+            f"Mean squared error = {tally.score('mse'):g} (regression)",
+            f"Squared correlation coefficient = {tally.squared_correlation:g} (regression)",
+        ]
+    line = f"Accuracy = {100 * tally.score('accuracy'):g}% ({tally.correct}/{tally.count})"
+    return [line if liblinear else line + " (classification)"]
+
+
+def validation_lines(tally: Tally, metric: str | None) -> list[str]:
+    """grid.py maximises the first line's last word, less its last character."""
+    if metric in LOWER_IS_BETTER:
+        loss = tally.score(metric)
+        return [f"Cross Validation {metric} = {loss:g} (inverse {1 / loss if loss else 1e308:g})"]
+    if metric not in (None, "accuracy"):
+        return [f"Cross Validation {metric} = {100 * tally.score(metric):g}%"]
+    if isinstance(tally, RegressionTally):
+        return [
+            f"Cross Validation Mean squared error = {tally.score('mse'):g}",
+            f"Cross Validation Squared correlation coefficient = {tally.squared_correlation:g}",
+        ]
+    return [f"Cross Validation Accuracy = {100 * tally.score('accuracy'):g}%"]
+
+
+def laplace_lines(scale: float, gap: str = "") -> list[str]:
+    """svm-train has a `gap` of one space before the number, and svm-predict has none."""
+    return [
+        "Prob. model for test data: target value = predicted value + z,",
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={gap}{scale:g}",
+    ]
+
+
+def report_lines(tally: Tally) -> list[str]:
+    """Each class's figures and the confusion matrix, or a regression's errors."""
+    if isinstance(tally, RegressionTally):
+        return [f"{name} = {tally.score(name):g}" for name in ("mse", "mae", "r2")]
+    classes = tally.per_class()
+    figures = [["class", "precision", "recall", "f1", "rows"]]
+    matrix = [["true \\ predicted", *(f"{label:.17g}" for label in classes)]]
+    for label, one in classes.items():
+        shares = (f"{one[name]:.4f}" for name in ("precision", "recall", "f1"))
+        figures.append([f"{label:.17g}", *shares, str(one["rows"])])
+        matrix.append([f"{label:.17g}", *(str(tally.confusion[label, other]) for other in classes)])
+    return ["", *_aligned(figures), "", *_aligned(matrix)]
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in table]
+
+
+def as_json(tally: Tally, metric: str | None, report: bool) -> dict:
+    regression = isinstance(tally, RegressionTally)
+    names = ["mse", "mae", "r2"] if regression else ["accuracy"]
+    summary: dict = {"rows": tally.count}
+    summary |= {name: tally.score(name) for name in [*names, metric] if name}
+    if isinstance(tally, RegressionTally):
+        return summary | {"squared-correlation": tally.squared_correlation}
+    summary["correct"] = tally.correct
+    if report:
+        classes = tally.per_class()
+        summary["classes"] = [
+            {"label": int(label) if label.is_integer() else label, **one}
+            for label, one in classes.items()
+        ]
+        summary["confusion"] = [[tally.confusion[a, b] for b in classes] for a in classes]
+    return summary

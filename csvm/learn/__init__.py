@@ -1,0 +1,1 @@
+"""From options and training rows to a fitted model."""

@@ -1,0 +1,61 @@
+"""Cutting rows into folds: exactly as LIBSVM and LIBLINEAR do, unless there is a seed."""
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.errors import CsvmError
+
+_loops = loops.load("shuffle")
+
+
+class Shuffler:
+    """With no seed, the stream of an unseeded glibc rand(), which the originals draw from."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._rng = None if seed is None else np.random.default_rng(seed)
+        terms = [pow(16807, exponent, 2**31 - 1) for exponent in range(31)]
+        self._recent, self._oldest = np.array(terms), 3
+        self._draw(np.arange(310))  # glibc discards this many.
+
+    def _draw(self, items: np.ndarray) -> None:
+        self._oldest = _loops.shuffle(items, self._recent, self._oldest)
+
+    def shuffled(self, items: np.ndarray) -> np.ndarray:
+        if self._rng is not None:
+            return self._rng.permutation(items)
+        shuffled = np.array(items, np.int64)
+        self._draw(shuffled)
+        return shuffled
+
+
+def _cut(items: np.ndarray, count: int) -> list[np.ndarray]:
+    return np.split(items, len(items) * np.arange(1, count) // count)
+
+
+def plain_folds(rows: int, count: int, shuffler: Shuffler) -> list[np.ndarray]:
+    return _cut(shuffler.shuffled(np.arange(rows)), count)
+
+
+def stratified_folds(classes: np.ndarray, count: int, shuffler: Shuffler) -> list[np.ndarray]:
+    """Each fold takes its share of every class, in class order. A fold may be empty."""
+    members = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
+    shares = [_cut(shuffler.shuffled(rows), count) for rows in members]
+    return [np.concatenate(parts) for parts in zip(*shares, strict=True)]
+
+
+def grouped_folds(groups: np.ndarray, count: int, shuffler: Shuffler) -> list[np.ndarray]:
+    """No group is split. Larger groups go first, each to the fold with the fewest rows."""
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise CsvmError("all rows share one qid, so no fold can be held out.")
+    order = shuffler.shuffled(np.arange(len(sizes)))
+    homes, filled = np.empty(len(sizes), np.int64), [0] * min(count, len(sizes))
+    for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
+        homes[group] = home = filled.index(min(filled))
+        filled[home] += int(sizes[group])
+    return [np.flatnonzero(homes[numbers] == fold) for fold in range(len(filled))]
+
+
+def others(folds: list[np.ndarray], held_out: int) -> np.ndarray:
+    """The training rows of a fold: the other folds, joined in order."""
+    return np.concatenate(folds[:held_out] + folds[held_out + 1 :])
