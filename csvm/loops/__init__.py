@@ -32,12 +32,16 @@ def _builds() -> list[str]:
 
 def _borrow_installed_builds(module: str) -> None:
     """Python started in a checkout imports the checkout, which holds no builds of its own."""
-    source = (_HERE / f"{module}.py").read_bytes()
+    sources = (f"{module}.py", "vectors.py")
     for entry in sys.path:
-        twin = Path(entry, "csvm", "loops", f"{module}.py").absolute()
-        if twin.parent != _HERE and twin.is_file() and twin.read_bytes() == source:
-            __path__.append(str(twin.parent))
+        twin = Path(entry, "csvm", "loops").absolute()
+        if twin != _HERE and all(_same_text(twin / name, _HERE / name) for name in sources):
+            __path__.append(str(twin))
             return
+
+
+def _same_text(one: Path, other: Path) -> bool:
+    return one.is_file() and one.read_bytes() == other.read_bytes()
 
 
 @cache

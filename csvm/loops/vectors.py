@@ -10,7 +10,7 @@ def dot(row: np.ndarray, w: np.ndarray, length: int) -> float:
     return total
 
 
-def add_multiple(w: np.ndarray, factor: np.floating, row: np.ndarray, length: int) -> None:
+def add_multiple(w: np.ndarray, factor: np.float32 | float, row: np.ndarray, length: int) -> None:
     for column in range(length):
         w[column] += factor * row[column]
 
