@@ -1,0 +1,73 @@
+# Every target sets up what it needs in .venv. `make` alone lists them.
+
+PYTHON ?= python3
+DATA ?= data
+FUZZ_ROUNDS ?= 2000
+FUZZ_SEED ?= 0
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+VENV_PYTHON := .venv/bin/python
+PIP_INSTALL := $(VENV_PYTHON) -m pip install --quiet
+SOURCES := pyproject.toml meson.build $(shell find csvm -name '*.py' -o -name meson.build)
+# $(call install-listed,KEYS) installs one of pyproject.toml's lists of requirements.
+install-listed = $(VENV_PYTHON) -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' | $(PIP_INSTALL) -r /dev/stdin
+
+.PHONY: help demo test lint fuzz bench figures clean
+.NOTPARALLEL:
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+
+demo: .venv/has-csvm ## train and score a Clustered SVM on the letter data
+	@mkdir -p build/demo
+	.venv/bin/csvm-train data/letter.train build/demo/letter.model
+	.venv/bin/csvm-predict data/letter.test build/demo/letter.model build/demo/letter.out
+
+test: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask ## run the tests
+	$(VENV_PYTHON) -m pytest $(ARGS)
+
+lint: .venv/has-csvm .venv/extra-dev ## check formatting, style and types
+	$(VENV_PYTHON) -m ruff format --check .
+	$(VENV_PYTHON) -m ruff check .
+	$(VENV_PYTHON) -m mypy
+
+fuzz: .venv/has-csvm ## fuzz the readers and the model loader (FUZZ_ROUNDS, FUZZ_SEED)
+	$(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
+	CSVM_LOOPS=python $(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
+
+bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/has-peers ## time csvm and its peers (DATA, ARGS)
+	$(VENV_PYTHON) -m tests.benchmarks "$(DATA)" $(ARGS)
+
+figures: .venv/has-csvm .venv/extra-plot ## redraw the pictures in docs/figures
+	bash docs/figures/make.sh
+
+clean: ## remove .venv, build products and caches
+	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache
+	find csvm tests -name __pycache__ -prune -exec rm -rf {} +
+
+$(VENV_PYTHON):
+	$(PYTHON) -m venv .venv
+
+.venv/has-build-tools: pyproject.toml | $(VENV_PYTHON)
+	@echo "Installing the build tools in .venv"
+	@$(call install-listed,["build-system"]["requires"] + ["ninja"])
+	@touch $@
+
+# Without isolation the build tools stay put, so build/ can be reused and only changes recompile.
+.venv/has-csvm: $(SOURCES) .venv/has-build-tools
+	@echo "Compiling and installing csvm in .venv. The first time takes a few minutes."
+	@$(PIP_INSTALL) --no-build-isolation -Cbuild-dir=build .
+	@touch $@
+
+.venv/extra-%: pyproject.toml | $(VENV_PYTHON)
+	@echo "Installing the $* extra in .venv"
+	@$(call install-listed,["project"]["optional-dependencies"]["$*"])
+	@touch $@
+
+# Some platforms lack a peer. The benchmark then says so and goes on without it.
+.venv/has-peers: | $(VENV_PYTHON)
+	$(PIP_INSTALL) rdata
+	-$(PIP_INSTALL) scikit-learn-intelex
+	-$(PIP_INSTALL) liblinear-multicore
+	@touch $@
