@@ -1,0 +1,243 @@
+"""Blocks of a kernel matrix, made a cache-sized tile at a time.
+
+Columns that many rows use are *common* and go through matrix products. The *rare* ones go
+through an inverted index, so sparse data stays sparse and memory follows the stored values.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from csvm import loops
+from csvm.base.memory import aligned_zeros
+from csvm.base.parallel import checkpoint, spans, thread_map
+from csvm.features.columns import Columns
+from csvm.features.kernels import Kernel
+from csvm.loops.kernels import CAUCHY, PRODUCT
+from csvm.rows import DenseRows, Rows, SparseRows, starts_from
+
+SINGLE_ROUNDING = 2.0**-24
+_TILE_COLUMNS, _TILE_BYTES = 512, 1 << 19
+# Nanoseconds that a column adds to one kernel value: in a dense product; in a sparse row's
+# product with a dense tile, if every row used it; and in an inverted index, likewise.
+_DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.009, 0.03, 0.7
+_SAMPLE_ROWS = 2048
+
+_loops, _row_loops = loops.load("kernels"), loops.load("rows")
+
+
+@dataclass(eq=False)
+class Layout:
+    """How rows like the ones it was made from are best held for a kernel."""
+
+    kernel: Kernel
+    common: Columns
+    rare: Columns
+    dense: bool  # Whether the common part is a matrix.
+    centre: np.ndarray | None  # Of the common part: |x|^2 + |y|^2 - 2 x.y cancels without it.
+    cost: float  # Nanoseconds for one kernel value, roughly.
+    single_error: float = np.inf  # Of a value in single precision; infinite if that is unusable.
+
+    @classmethod
+    def of(cls, kernel: Kernel, rows: Rows) -> Layout:
+        sample = rows[np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS + 1)]
+        if isinstance(sample, DenseRows):
+            shares = np.count_nonzero(sample.values, axis=0) / max(len(sample), 1)
+        else:
+            shares = np.bincount(sample.indices, minlength=rows.width) / max(len(sample), 1)
+        product = kernel.form.term == PRODUCT
+        centred = product and kernel.form.distance
+        prepared, squares = kernel.prepared(rows), kernel.form.term == CAUCHY
+        sizes = prepared.squared_norms() if squares else kernel.own_sums(prepared)
+        in_index = _INDEX_COST * shares**2 + _SPARSE_COST / 2 * shares
+        costs = np.full(rows.width, _DENSE_COST)
+        sparse_total = np.minimum(_SPARSE_COST * shares, in_index).sum()
+        dense = (
+            not product
+            or np.minimum(costs, in_index).sum() < sparse_total + 0.1
+            or (centred and kernel.rate * sizes.max(initial=0) > 1e3)
+        )
+        costs = costs if dense else _SPARSE_COST * shares
+        common = costs < in_index
+        saving = (costs - in_index)[~common].sum() if dense else np.inf
+        if saving < max(0.1, costs.sum() / 8) or (not dense and rows.width <= 512):
+            common[:] = True  # Two parts are not worth their upkeep.
+        cost = 0.15 + float(np.where(common, costs, in_index).sum()) * (1 if product else 8)
+        parts = (Columns(np.flatnonzero(mask).astype(np.int32)) for mask in (common, ~common))
+        layout = cls(kernel, next(parts), next(parts), dense, None, cost)
+        if centred and dense and len(rows):
+            layout.centre = layout.common.to_array(sample, np.float64).mean(axis=0)
+        layout.single_error = layout._single_error(rows, sample, sizes)
+        return layout
+
+    def _single_error(self, rows: Rows, sample: Rows, sizes: np.ndarray) -> float:
+        kernel, largest = self.kernel, sizes.max(initial=0)
+        if not 1e-12 < largest < 1e24 or (kernel.gamma and not 1e-12 < kernel.gamma < 1e12):
+            return np.inf
+        if not kernel.form.distance:
+            ends = np.array([largest, -largest, largest * (1 - SINGLE_ROUNDING)])
+            if kernel.form.link:
+                kernel.form.link(kernel, ends)
+            size = abs(ends).max()
+            return SINGLE_ROUNDING * size + abs(ends[0] - ends[2]) if size < 1e12 else np.inf
+        if self.centre is not None:
+            exact = kernel.rate * largest > 250  # Otherwise no row can be far from the centre.
+            sizes = 2 * self.points(rows if exact else sample, np.float32).halves
+        if kernel.rate * sizes.max() > 2e3:
+            return np.inf
+        return SINGLE_ROUNDING * (1 + kernel.rate * float(sizes.mean()))
+
+    def points(self, rows: Rows, dtype: DTypeLike) -> Points:
+        kernel, rare, sums = self.kernel, None, np.zeros(len(rows))
+        rows = kernel.prepared(rows)
+        if len(self.rare):
+            rare = self.rare.apply(rows).to_sparse().astype(dtype)
+            sums += kernel.own_sums(rare)
+        common: Rows
+        if self.dense:
+            common = DenseRows(self._matrix(rows, dtype))
+        else:
+            common = self.common.apply(rows).to_sparse().astype(dtype)
+        if kernel.form.term != CAUCHY:  # Its dense loop takes the differences themselves.
+            sums += kernel.own_sums(common)
+        return Points(self, common, rare, (sums / 2).astype(dtype))
+
+    def _matrix(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
+        matrix = np.empty((len(rows), len(self.common)), dtype)
+        centre = 0.0 if self.centre is None else self.centre
+
+        def fill(span: slice) -> None:
+            np.subtract(self.common.to_array(rows[span], np.float64), centre, out=matrix[span])
+
+        thread_map(fill, spans(len(rows), (1 << 17) // (len(self.common) + 1) + 1))
+        return matrix
+
+
+@dataclass(eq=False)
+class Points:
+    """Rows in a layout, in one precision."""
+
+    layout: Layout
+    common: Rows
+    rare: SparseRows | None
+    halves: np.ndarray  # S(x, x) / 2
+
+    def __len__(self) -> int:
+        return len(self.halves)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> Points:
+        rare = None if self.rare is None else self.rare[chosen]
+        return Points(self.layout, self.common[chosen], rare, self.halves[chosen])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.halves.dtype
+
+
+class Panel:
+    """Points prepared as the second side of many blocks."""
+
+    def __init__(self, points: Points) -> None:
+        self.points, self.kernel = points, points.layout.kernel
+        columns = _TILE_COLUMNS
+        if points.rare is not None:  # A tile's index has a list for every rare column.
+            per_row = len(points.rare.values) / max(len(points), 1)
+            columns *= int(min(points.rare.width / (per_row + 0.1) / columns + 1, 64))
+        self._spans = [
+            slice(start, min(start + columns, len(points)))
+            for start in range(0, len(points), columns)
+        ]
+        tile_row = min(columns, len(points) + 1) * points.dtype.itemsize
+        self.block_rows = min(max(_TILE_BYTES // tile_row, 16), 4096)
+        if points.layout.dense:  # A long product must pay for packing its operands.
+            self.block_rows = max(self.block_rows, min(2 * points.common.width, 768))
+        self._tiles = [self._turned(points[span]) for span in self._spans]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def _turned(self, points: Points) -> tuple[np.ndarray, SparseRows | None]:
+        """The common part with a row for each feature, and the rare part's inverted index."""
+        common, rare = points.common, points.rare
+        columns = common.to_array(points.dtype).T
+        if not points.layout.dense or self.kernel.form.term != PRODUCT:
+            turned, columns = columns, aligned_zeros(columns.shape, points.dtype)
+            columns[...] = turned
+        if rare is None:
+            return columns, None
+        lists = starts_from(np.bincount(rare.indices, minlength=rare.width))
+        owners, listed = np.empty_like(rare.indices), np.empty_like(rare.values)
+        _loops.invert(rare.starts, rare.indices, rare.values, lists.copy(), owners, listed)
+        return columns, SparseRows(lists, owners, listed, len(points))
+
+    def _sums(self, points: Points) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each tile of S(points, the panel's points), in a buffer that the next overwrites."""
+        term, common, rare = self.kernel.form.term, points.common, points.rare
+        widest = self._spans[0].stop if self._spans else 0
+        buffer = aligned_zeros((len(points) * widest,), points.dtype)
+        for span, (columns, index) in zip(self._spans, self._tiles, strict=True):
+            checkpoint()
+            sums = buffer[: len(points) * columns.shape[1]].reshape(-1, columns.shape[1])
+            if isinstance(common, DenseRows) and term == PRODUCT:
+                np.matmul(common.values, columns, out=sums)
+            else:
+                sums.fill(0)
+                if columns.size and isinstance(common, DenseRows):
+                    _loops.dense_sums(term, common.values, columns, sums)
+                elif columns.size and isinstance(common, SparseRows):
+                    _row_loops.multiply(common.starts, common.indices, common.values, columns, sums)
+            if rare is not None and index is not None:
+                lists = index.starts, index.indices, index.values
+                _loops.sparse_sums(term, rare.starts, rare.indices, rare.values, *lists, sums)
+            yield span, sums
+
+    def tiles(self, points: Points) -> Iterator[tuple[slice, np.ndarray]]:
+        """Likewise the tiles of K, for up to about `block_rows` points."""
+        kernel, form = self.kernel, self.kernel.form
+        for span, sums in self._sums(points):
+            if form.distance and sums.dtype == np.float32:
+                _loops.decay(sums, points.halves, self.points.halves[span], kernel.rate)
+            elif form.distance:
+                sums -= points.halves[:, None]
+                sums -= self.points.halves[span]
+                sums *= kernel.rate
+                # The floor keeps off slow subnormals, and takes the NaN of an infinite distance.
+                np.exp(np.minimum(np.fmax(sums, -300, out=sums), 0, out=sums), out=sums)
+            elif form.link:
+                form.link(kernel, sums)
+            yield span, sums
+
+    def distances(self, points: Points) -> np.ndarray:
+        """S(x, x) + S(y, y) - 2 S(x, y) for a few points."""
+        sums = np.hstack([tile.copy() for _, tile in self._sums(points)])
+        return 2 * np.maximum(points.halves[:, None] + self.points.halves - sums, 0)
+
+    def block(self, rows: Rows) -> np.ndarray:
+        """K(rows, the panel's rows), for rows renumbered as those were."""
+        return self.matrix(self.points.layout.points(rows, self.points.dtype))
+
+    def matrix(self, points: Points) -> np.ndarray:
+        out = np.empty((len(points), len(self)), points.dtype)
+
+        def fill(rows: slice) -> None:
+            for span, tile in self.tiles(points[rows]):
+                out[rows, span] = tile
+
+        thread_map(fill, spans(len(points), self.block_rows))
+        return out
+
+    def times(self, points: Points, weights: np.ndarray) -> np.ndarray:
+        """K(points, the panel's points) @ weights, in double precision, with K never whole."""
+        out = np.zeros((len(points), weights.shape[1]))
+        weights = weights.astype(points.dtype)
+
+        def fill(rows: slice) -> None:
+            for span, tile in self.tiles(points[rows]):
+                out[rows] += tile @ weights[span]
+
+        thread_map(fill, spans(len(points), self.block_rows))
+        return out

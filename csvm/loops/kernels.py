@@ -1,0 +1,163 @@
+"""Tiles of a kernel matrix: sums of a term over the features, and the exponential of distances."""
+
+import numpy as np
+
+PRODUCT = 0
+OVERLAP = 1
+CHI2 = 2
+JENSEN_SHANNON = 3
+CAUCHY = 4
+
+
+def overlap(x: float, y: float) -> float:
+    """min(x, y) of histograms. With signs, (|x| + |y| - |x - y|) / 2."""
+    zero = type(x)(0)
+    return max(min(x, y), zero) - min(max(x, y), zero)
+
+
+def chi2(x: float, y: float) -> float:
+    return (x + x) * (y / (x + y))
+
+
+def term_of(term: int, x: float, y: float) -> float:
+    """Neither x nor y is zero. Every term vanishes where one of them is."""
+    if term == OVERLAP:
+        return overlap(x, y)
+    if term == CHI2:
+        return chi2(x, y)
+    if term == JENSEN_SHANNON:
+        return (x * np.log2((x + y) / x) + y * np.log2((x + y) / y)) / 2
+    if term == CAUCHY:
+        return (np.log1p(x * x) + np.log1p(y * y) - np.log1p((x - y) * (x - y))) / 2
+    return x * y
+
+
+# pythran export own_sums(int, int64[], float32[] or float64[], float64[])
+def own_sums(term: int, starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """out[i] += the sum of the term between row i and itself."""
+    for row in range(len(out)):
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            if values[entry] != 0:
+                out[row] += term_of(term, float(values[entry]), float(values[entry]))
+
+
+def add_terms(term: int, x: float, others: np.ndarray, out: np.ndarray) -> None:
+    if term == OVERLAP:
+        for at in range(len(out)):
+            out[at] += overlap(x, others[at])
+    elif term == CHI2:
+        for at in range(len(out)):
+            out[at] += chi2(x, others[at])
+    else:
+        for at in range(len(out)):
+            if others[at] != 0:
+                out[at] += term_of(term, float(x), float(others[at]))
+
+
+def cauchy_terms(row: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """-1/2 sum_j log(1 + (x_j - y_j)^2), with one logarithm for the whole sum."""
+    one = out.dtype.type(1)
+    for at in range(len(out)):
+        out[at] = one
+    for feature in range(len(row)):
+        x, others = row[feature], columns[feature]
+        for at in range(len(out)):
+            out[at] *= one + (x - others[at]) * (x - others[at])
+    for at in range(len(out)):
+        out[at] = -np.log(out[at]) / 2
+
+
+# pythran export dense_sums(int, float32[:, :] order(C), float32[:, :] order(C),
+#                           float32[:, :] order(C))
+# pythran export dense_sums(int, float64[:, :] order(C), float64[:, :] order(C),
+#                           float64[:, :] order(C))
+def dense_sums(term: int, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Like rows @ columns into the zeroed `out`, with another term in place of the product."""
+    for row in range(len(rows)):
+        if term == CAUCHY:
+            cauchy_terms(rows[row], columns, out[row])
+        else:
+            for feature in range(len(columns)):
+                if rows[row, feature] != 0:
+                    add_terms(term, rows[row, feature], columns[feature], out[row])
+
+
+# pythran export invert(int64[], int32[], float32[], int64[], int32[], float32[])
+# pythran export invert(int64[], int32[], float64[], int64[], int32[], float64[])
+def invert(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    next_free: np.ndarray,
+    out_rows: np.ndarray,
+    out_values: np.ndarray,
+) -> None:
+    """Sort entries by column. `next_free` comes in as where each column starts."""
+    for row in range(len(starts) - 1):
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            place = next_free[indices[entry]]
+            next_free[indices[entry]] = place + 1
+            out_rows[place] = row
+            out_values[place] = values[entry]
+
+
+def add_list(
+    term: int, x: float, at: int, stop: int, owners: np.ndarray, listed: np.ndarray, out: np.ndarray
+) -> None:
+    if term == PRODUCT:
+        for entry in range(abs(at), abs(stop)):
+            out[np.uint32(owners[entry])] += x * listed[entry]
+    elif x != 0:
+        for entry in range(abs(at), abs(stop)):
+            if listed[entry] != 0:
+                out[np.uint32(owners[entry])] += term_of(term, float(x), float(listed[entry]))
+
+
+# pythran export sparse_sums(int, int64[], int32[], float32[], int64[], int32[], float32[],
+#                            float32[:, :] order(C))
+# pythran export sparse_sums(int, int64[], int32[], float64[], int64[], int32[], float64[],
+#                            float64[:, :] order(C))
+def sparse_sums(
+    term: int,
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    lists: np.ndarray,
+    owners: np.ndarray,
+    listed: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out += the term's sums between sparse rows and an inverted index of other rows."""
+    for row in range(len(out)):
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            feature = np.uint32(indices[entry])
+            add_list(
+                term, values[entry], lists[feature], lists[feature + 1], owners, listed, out[row]
+            )
+
+
+def power_of_four(exponent: np.float32) -> np.float32:
+    """4^exponent for exponents up to 0, and 0 below -30 or for NaN, in steps that vectorise."""
+    lowest = np.float32(-31)
+    bounded = min(exponent if exponent > lowest else lowest, np.float32(0))
+    whole = np.int32(np.float32(0.5) - bounded)
+    part = bounded + np.float32(whole)
+    # The minimax polynomial of 2^part on [-1/2, 1/2], as in Cephes' exp2f.
+    series = np.float32(1.535336188319500e-4) * part + np.float32(1.339887440266574e-3)
+    series = series * part + np.float32(9.618437357674640e-3)
+    series = series * part + np.float32(5.550332471162809e-2)
+    series = series * part + np.float32(2.402264791363012e-1)
+    series = series * part + np.float32(6.931472028550421e-1)
+    series = series * part + np.float32(1)
+    root = series * np.float32(np.int32(np.int32(1 << 30) >> whole)) * np.float32(2.0**-30)
+    return root * root
+
+
+# pythran export decay(float32[:, :] order(C), float32[], float32[], float)
+def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: float) -> None:
+    """sums[i, j] becomes exp(rate (sums[i, j] - halves[i] - other_halves[j]))."""
+    scale = np.float32(rate / np.log(4.0))
+    for row in range(len(sums)):
+        line, half = sums[row], halves[row]
+        for at in range(len(line)):
+            line[at] = power_of_four(scale * (line[at] - half - other_halves[at]))
