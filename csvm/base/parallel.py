@@ -7,11 +7,19 @@ either. Plain threads stand in for joblib's, whose import and polling outlast a 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from csvm.base.extras import require_extra
 from csvm.base.progress import stage
+
+if TYPE_CHECKING:
+    from csvm.base.cluster import Cluster
+
+SMALLEST_SHIPMENT = 16 << 10
+"""Work on fewer bytes than this ends sooner than a cluster could answer."""
 
 Item = TypeVar("Item")
 Shared = TypeVar("Shared")
@@ -19,8 +27,9 @@ Result = TypeVar("Result")
 
 
 class _Team:
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, cluster: "Cluster | None" = None) -> None:
         self.jobs = jobs
+        self.cluster = cluster
         self.idle = jobs - 1
         self.interrupted = False
         self.lock = threading.Lock()
@@ -45,12 +54,19 @@ def usable_cores() -> int:
 
 @contextmanager
 def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
-    """Let the work inside use `jobs` threads, or every core. Outside, work takes one."""
-    token = _team.set(_Team(jobs or usable_cores()))
-    try:
+    """Let the work inside use `jobs` threads, or every core. Outside, work takes one.
+
+    With the address of a Dask `scheduler`, `spread` sends its work there.
+    """
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler is not None:
+            require_extra("dask", "distributed", "--scheduler")
+            from csvm.base.cluster import connected
+
+            cluster = stack.enter_context(connected(scheduler))
+        stack.callback(_team.reset, _team.set(_Team(jobs or usable_cores(), cluster)))
         yield
-    finally:
-        _team.reset(token)
 
 
 def job_count() -> int:
@@ -127,7 +143,30 @@ def spread(
 
     `task` is a module-level function that changes nothing in `shared`, which holds the data.
     """
-    return thread_map(lambda item: task(shared, item), items, label)
+    listed, team = list(items), _team.get()
+    if team and team.cluster and len(listed) > 1:
+        from csvm.base.shipping import pack
+
+        parcels = pack(shared)
+        if sum(len(parcel.content) for parcel in parcels + pack(listed)) >= SMALLEST_SHIPMENT:
+            threads = team.cluster.threads()
+            # Threads that no item would occupy go to the work nested in each.
+            jobs = max(1, min(*threads, sum(threads) // len(listed)))
+            with stage(label) as advance:
+
+                def count_one() -> None:
+                    checkpoint()
+                    advance(1 / len(listed))
+
+                return team.cluster.run(partial(_on_worker, task, jobs), parcels, listed, count_one)
+    return thread_map(lambda item: task(shared, item), listed, label)
+
+
+def _on_worker(
+    task: Callable[[Shared, Item], Result], jobs: int, shared: Shared, item: Item
+) -> Result:
+    with using_cores(jobs):
+        return task(shared, item)
 
 
 def spans(count: int, size: int) -> list[slice]:
