@@ -1,0 +1,200 @@
+"""What the estimators share: parameters, fitting, checks on new rows, and saving.
+
+scikit-learn's protocol is followed by hand. Inheriting it would cost its import, about a second.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from csvm.api import inputs
+from csvm.api.labels import stored_names
+from csvm.api.parameters import naming_parameters, parameters_from
+from csvm.base.blas import one_blas_thread
+from csvm.base.errors import CsvmError, warn
+from csvm.base.parallel import using_cores
+from csvm.files.model_file import write_model
+from csvm.files.streams import check_outputs
+from csvm.learn.options import DECLARED, Options, check_options
+from csvm.learn.problem import pose, task_of
+from csvm.learn.train import train
+from csvm.model.model import Model
+from csvm.rows import DenseRows, Rows
+
+_DEFAULTS = {option.name: option.default for option in fields(Options)}
+
+
+class NotFittedError(CsvmError, AttributeError):
+    """Stands in for scikit-learn's."""
+
+
+class Estimator(Options):
+    """Its parameters are the fields of `Options`, and so the options of csvm-train."""
+
+    task: ClassVar[str]
+
+    model_: Model
+    options_: dict[str, Any]
+    """The parameters that reproduce the model, with every choice filled in."""
+    trials_: str
+    """After a search, its trials as CSV."""
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def set_params(self, **parameters: Any) -> Self:
+        for name in parameters.keys() - _DEFAULTS.keys():
+            raise CsvmError(f"Invalid parameter {name!r}. Use one of {', '.join(_DEFAULTS)}.")
+        vars(self).update(parameters)
+        return self
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if value is not _DEFAULTS[name]
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=True),
+            input_tags=InputTags(sparse=True, pairwise=self.kernel == "precomputed"),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `load_model` and csvm-predict. It appears whole or not at all."""
+        model = self._fitted()
+        check_outputs([os.fspath(path)], [])
+        write_model(model, os.fspath(path))
+
+    def _training_rows(self, X: Any) -> Rows:
+        rows = inputs.as_rows(X, first := getattr(X, "first_index", 1))
+        shape = (len(rows), rows.width - first)
+        if 0 in shape:
+            what = "feature(s)" if len(rows) else "sample(s)"
+            raise CsvmError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
+        if self.kernel != "precomputed" or first == 0:
+            return rows
+        if shape[0] != shape[1]:
+            raise CsvmError(f"a precomputed kernel must be a square matrix, not {shape}.")
+        # As in a data file, feature 0 numbers the training rows.
+        gram = X.toarray() if inputs.is_sparse(X) else rows.values
+        return DenseRows(np.column_stack([np.arange(1.0, len(rows) + 1), gram])).to_sparse()
+
+    def _fit(
+        self, X: Any, rows: Rows, targets: np.ndarray, weights: Any, groups: Any, **changes: Any
+    ) -> None:
+        """Train with the parameters, as amended by `changes`."""
+        weights, groups = inputs.as_weights(weights, len(rows)), inputs.as_groups(groups, len(rows))
+        options, trials = Options(**self.get_params() | changes), None
+        with naming_parameters():
+            self._check(options)
+            with self._cores(options.scheduler):
+                problem = pose(rows, targets, options, weights, groups)
+                if options.tune:
+                    from csvm.learn.tune import tune
+
+                    search = tune(problem, options)
+                    options, trials = search.best, search.as_csv()
+                model = train(problem, options).model
+        names = inputs.column_names(X)
+        first = 1 if options.kernel == "precomputed" else getattr(X, "first_index", 1)
+        model.origin = replace(
+            model.origin,
+            first_index=min(first, model.origin.first_index),
+            feature_names=json.dumps(names) if names else "",
+        )
+        self._adopt(model, from_file=hasattr(X, "first_index"))
+        if trials:
+            self.trials_ = trials
+
+    def _check(self, options: Options) -> None:
+        if not isinstance(options.class_weight, dict | None):
+            raise CsvmError('class_weight must be a dict, "balanced" or None, for classes only.')
+        check_options(options)
+        if (task := task_of(options)) != self.task:
+            name = type(self).__name__
+            raise CsvmError(f"-s {options.svm_type} is {task}, and {name} does {self.task}.")
+        if (options.folds or options.metric) and not options.tune:
+            raise CsvmError("-v and --score shape a search, so they need --tune.")
+
+    def _adopt(self, model: Model, from_file: bool) -> None:
+        """Take on a fitted model. `from_file`: its features are numbered as a data file's."""
+        for stale in ("trials_", "feature_names_in_", "n_features_in_"):
+            vars(self).pop(stale, None)
+        origin = model.origin
+        self.model_, self.options_ = model, parameters_from(origin.options)
+        self._first = 1 if self.options_.get("kernel") == "precomputed" else origin.first_index
+        self._from_file = from_file
+        self._width = origin.last_index + 1 - self._first if origin.rows else None
+        if self._width is not None:
+            self.n_features_in_ = self._width
+        if origin.feature_names:
+            names = stored_names(origin.feature_names, self._width or 0)
+            self.feature_names_in_, self._from_file = np.array(names, object), False
+
+    def _fitted(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            error = inputs.sklearn_class("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet. Call fit.") from None
+
+    @contextmanager
+    def _cores(self, scheduler: str | None = None) -> Iterator[None]:
+        jobs = self.jobs
+        if jobs is None and (text := os.environ.get("CSVM_JOBS")):
+            jobs = int(text) if text.isdecimal() else 0
+        if jobs is not None and not (values := DECLARED["jobs"].values).accepts(jobs):
+            raise CsvmError(f"jobs, or else CSVM_JOBS, must be {values.wording}.")
+        with one_blas_thread(), using_cores(jobs, scheduler):
+            yield
+
+    def _apply(self, method: Callable[[Rows], np.ndarray], X: Any) -> np.ndarray:
+        """One of the model's methods on new rows."""
+        first = self._first
+        if type(X) is not np.ndarray:
+            self._check_names(X)
+            if self._from_file:
+                first = getattr(X, "first_index", first)
+        rows = inputs.as_rows(X, first)
+        if rows.width - first != self._width:
+            self._check_width(X, rows.width - first)
+        if len(rows) == 1:  # Setting up threads would take longer than the row does.
+            return method(rows)
+        with self._cores():
+            return method(rows)
+
+    def _check_names(self, X: Any) -> None:
+        if hasattr(self, "feature_names_in_") and (names := inputs.column_names(X)):
+            for column, (name, known) in enumerate(
+                zip(names, self.feature_names_in_, strict=False)
+            ):
+                if name != known:
+                    raise CsvmError(
+                        "The feature names should match those that were passed during fit: "
+                        f"column {column} is {name!r}, and was {known!r}."
+                    )
+
+    def _check_width(self, X: Any, width: int) -> None:
+        """A data file has no fixed width: absent features are 0, and new ones are allowed."""
+        if self._width is None or (self._from_file and inputs.is_sparse(X)):
+            return
+        name = type(self).__name__
+        message = (
+            f"X has {width} features, but {name} is expecting {self._width} features as input."
+        )
+        if not self._from_file:
+            raise CsvmError(message)
+        warn(message)

@@ -1,0 +1,52 @@
+"""Between the commands' flags and the estimators' parameters."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from csvm.base.errors import CsvmError, RowError
+from csvm.learn.options import DECLARED, FLAG
+
+_NAME_OF = {flag: name for name, declared in DECLARED.items() for flag in declared.flags}
+_FLAG_AND_NUMBER = re.compile(r"(?<![\w-])(--?[A-Za-z][\w-]*)(?: (\d+)\b)?")
+
+
+def parameters_from(typed: str) -> dict[str, Any]:
+    """The inverse of `command_line`. Models may come from anywhere, so odd words are skipped."""
+    parameters: dict[str, Any] = {}
+    words = typed.split()
+    for flag, text in zip(words, [*words[1:], ""], strict=False):
+        with suppress(ValueError, KeyError):
+            if flag.startswith("-w"):
+                weight = {float(flag[2:]): float(text)}
+                parameters["class_weight"] = parameters.get("class_weight", {}) | weight
+            elif (values := DECLARED[_NAME_OF[flag]].values) is FLAG:
+                parameters[_NAME_OF[flag]] = True
+            elif values.accepts(value := text if text in values.words else _number(text)):
+                parameters[_NAME_OF[flag]] = value
+    return parameters
+
+
+def _number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+@contextmanager
+def naming_parameters() -> Iterator[None]:
+    """Reword a refusal that names flags, so that -s 3 reads svm_type=3."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(error.row, _FLAG_AND_NUMBER.sub(_as_parameter, error.cause)) from None
+    except CsvmError as error:
+        raise CsvmError(_FLAG_AND_NUMBER.sub(_as_parameter, str(error))) from None
+
+
+def _as_parameter(match: re.Match) -> str:
+    flag, number = match.groups()
+    if flag not in _NAME_OF:
+        return match[0]
+    name = _NAME_OF[flag]
+    value = "True" if DECLARED[name].values is FLAG else number
+    return f"{name}={value}" if value else name

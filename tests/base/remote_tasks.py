@@ -1,0 +1,41 @@
+"""Tasks for the cluster tests, in a module that the workers can import."""
+
+import os
+import signal
+import time
+
+from threadpoolctl import threadpool_info
+
+from csvm.base.errors import RowError, warn
+from csvm.base.parallel import spread
+
+
+def where(shared, item):
+    time.sleep(0.02)  # Long enough that no worker takes every item.
+    return os.getpid()
+
+
+def surroundings(shared, item):
+    blas = {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+    return os.getpid(), spread(where, shared, range(2)), blas
+
+
+def complain(shared, item):
+    warn(f"item {item} is odd")
+    if item == 2:
+        time.sleep(0.2)
+    if item >= 2:
+        raise RowError(item, "it is refused")
+
+
+def kill_once(shared, item):
+    """The process that first meets item 3 dies, leaving its number in the marker file."""
+    values, marker = shared
+    if item == 3 and not marker.exists():
+        marker.write_text(str(os.getpid()))
+        os.kill(os.getpid(), signal.SIGKILL)
+    return values[item::8].sum()
+
+
+def kill(shared, victim):
+    os.kill(victim or os.getpid(), signal.SIGKILL)
