@@ -10,7 +10,7 @@ import numpy as np
 from csvm import loops
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
-from csvm.cli import results
+from csvm.cli import dialects, results, text_models
 from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
@@ -33,6 +33,8 @@ from csvm.learn.validation import cross_validate
 @click.option("--group-by-qid", is_flag=True, help="Keep rows with the same qid in one fold.")
 @click.option("--predictions", metavar="FILE", help="With -v, write out-of-fold predictions.")
 @click.option("--trials", metavar="FILE", help="With --tune, write every trial as CSV.")
+@click.option("-C", "searching", is_flag=True, help="With --liblinear, search for C. No model.")
+@click.option("--text-model", is_flag=True, help="Write LIBSVM's or LIBLINEAR's model format.")
 @click.option("-q", "quiet", is_flag=True, help="Print only warnings and the results of -v.")
 @version_option
 @click.argument("training_file")
@@ -44,6 +46,8 @@ def command(
     group_by_qid: bool,
     predictions: str | None,
     trials: str | None,
+    searching: bool,
+    text_model: bool,
     quiet: bool,
     **chosen: Any,
 ) -> None:
@@ -52,16 +56,19 @@ def command(
     With no options this is a Clustered SVM that scales the data and settles its own parameters.
     MODEL_FILE defaults to the training file's name plus .model, in the current folder.
     """
-    options = _options(chosen)
-    validating = options.folds is not None and not options.tune
+    options = _options(chosen, searching)
+    validating = searching or (options.folds is not None and not options.tune)
+    if searching and (predictions or options.metric):
+        raise CsvmError("-C takes neither --predictions nor --score. Use -v or --tune.")
     if predictions and not validating:
         raise CsvmError("--predictions writes what -v predicts, so it needs -v, without --tune.")
     if trials and not options.tune:
         raise CsvmError("--trials records a search, so it needs --tune.")
-    if (options.metric or group_by_qid) and not (
-        options.folds or options.tune or options.probability
-    ):
+    if (options.metric or group_by_qid) and not (validating or options.tune or options.probability):
         raise CsvmError("--score and --group-by-qid shape validation, so they need -v or --tune.")
+    text_model = text_model and not validating
+    if text_model:
+        text_models.check_options(options)
     model_file = None if validating else model_file or _default_model_name(training_file)
     outputs = [model_file, predictions, trials]
     check_outputs(outputs, [training_file, weight_file])
@@ -76,21 +83,25 @@ def command(
         groups = _groups(table) if group_by_qid else None
         with table.naming_lines():
             problem = pose(table.rows, table.labels, options, weights, groups)
-            if model_file is None:
+            dialects.warn_of_look_alike(options, problem)
+            if searching:
+                lines = dialects.search_lines(problem, options, quiet)
+            elif model_file is None:
                 lines = _validate(problem, options, predictions)
             else:
-                lines = _train(problem, options, model_file, trials)
+                lines = _train(problem, options, model_file, trials, text_model)
     if validating or not quiet:
         click.echo("\n".join(lines), err=STANDARD_STREAM in outputs)
 
 
-def _options(chosen: dict[str, Any]) -> Options:
+def _options(chosen: dict[str, Any], searching: bool) -> Options:
     class_weight: dict[float, float] = {}
     for label, weight in chosen.pop("class_weight"):
         class_weight[label] = class_weight.get(label, 1.0) * weight
     options = Options(**chosen, class_weight=class_weight)
+    dialects.refuse_liblinear_flags(options, searching)
     check_options(options)
-    return options
+    return dialects.liblinear_options(options, searching) if options.liblinear else options
 
 
 def _default_model_name(training_file: str) -> str:
@@ -105,15 +116,22 @@ def _groups(table: Table) -> np.ndarray:
     return table.qids
 
 
-def _train(problem: Problem, options: Options, model_file: str, trials: str | None) -> list[str]:
+def _train(
+    problem: Problem, options: Options, model_file: str, trials: str | None, text_model: bool
+) -> list[str]:
     lines = []
+    if text_model:
+        text_models.check_problem(problem, options)
     if options.tune:
         from csvm.learn.tune import tune
 
         search = tune(problem, options)
         options, lines = search.best, [search.summary]
     trained = train(problem, options)
-    write_model(trained.model, model_file)
+    if text_model:
+        text_models.write(trained, problem, model_file)
+    else:
+        write_model(trained.model, model_file)
     if trials:
         with writing(trials) as stream:
             stream.write(search.as_csv().encode())

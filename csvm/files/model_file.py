@@ -1,8 +1,10 @@
 """Model files: written by joblib, but holding only built-in values, and read without its loader.
 
 `joblib.load` calls whatever function a file names. Here a pickle that names any is refused.
+LIBSVM's and LIBLINEAR's text models are told apart by their first word, and read too.
 """
 
+import codecs
 import dataclasses
 import io
 import math
@@ -23,6 +25,8 @@ from csvm.model.model import Model
 
 FORMAT, VERSION = "csvm model", 1
 PICKLE_START = b"\x80"
+_TEXT_KEYWORDS = (b"svm_type", b"kernel_type", b"solver_type", b"nr_class")
+_LONGEST_KEYWORD = 16
 DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u4", "<u8", "|u1", "|i1", "|b1")
 
 
@@ -37,10 +41,25 @@ def write_model(model: Model, path: str) -> None:
 
 def read_model(path: str) -> Model:
     with reading(path) as stream:
-        content = stream.read(1)
-        if content == PICKLE_START:
+        content = stream.read(_LONGEST_KEYWORD).removeprefix(codecs.BOM_UTF8)
+        keywords = content.split()[:1]
+        is_text = bool(keywords) and keywords[0] in _TEXT_KEYWORDS
+        if is_text or content.startswith(PICKLE_START):
             content += stream.read()
-    return _from_pickle(content, input_name(path))
+    return (_from_text if is_text else _from_pickle)(content, input_name(path))
+
+
+def _from_text(content: bytes, name: str) -> Model:
+    from csvm.files.text_header import Header
+
+    header = Header(content, name)
+    dialect = "liblinear" if "solver_type" in header else "libsvm"
+    model = import_module(f"csvm.files.{dialect}_model").read(header)
+    try:
+        model.check()
+    except InconsistentModel as error:
+        raise CsvmError(f"the model {name} is damaged: {error}") from None
+    return model
 
 
 class _PlainUnpickler(pickle.Unpickler):
