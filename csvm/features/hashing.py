@@ -25,16 +25,22 @@ def mix(keys: np.ndarray) -> np.ndarray:
     return mixed
 
 
-def into_buckets(starts: np.ndarray, keys: np.ndarray, values: np.ndarray, bits: int) -> SparseRows:
-    """Compressed rows whose columns are any whole numbers `keys`, hashed to 2^bits columns."""
+def hashed(keys: np.ndarray, values: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's bucket among 2^bits, and its value with its sign."""
     mixed = mix(keys)
-    signed = values * (1 - 2 * (mixed.astype(np.int8) & 1))
-    cells = (mixed >> np.uint64(64 - bits)).view(np.int64)
-    row_cells = np.arange(len(starts), dtype=np.int64) << bits
-    cells += np.repeat(row_cells[:-1], np.diff(starts))
+    signs = 1 - 2 * (mixed.astype(np.int8) & 1)
+    return (mixed >> np.uint64(64 - bits)).astype(np.int32), values * signs
+
+
+def into_buckets(
+    rows: int, owners: np.ndarray, keys: np.ndarray, values: np.ndarray, bits: int
+) -> SparseRows:
+    """Hash entries, given in any order by their row's number, their key and their value."""
+    buckets, signed = hashed(keys, values, bits)
+    cells = owners << bits | buckets
     order = np.argsort(cells)
-    cells, signed = cells.take(order), signed.take(order)
-    buckets = (cells & ((1 << bits) - 1)).astype(np.int32)
+    cells, buckets, signed = cells.take(order), buckets.take(order), signed.take(order)
+    starts = np.searchsorted(cells, np.arange(rows + 1) << bits)
     repeats = np.flatnonzero(cells[1:] == cells[:-1]) + 1
     # A run of equal cells is summed into its first, which is the last entry that is no repeat.
     opens_run = np.diff(repeats, prepend=-1) > 1
@@ -55,7 +61,8 @@ class Hashing(Step):
 
     def apply(self, rows: Rows) -> SparseRows:
         sparse = rows.to_sparse()
-        return into_buckets(sparse.starts, sparse.indices, sparse.values, self.bits)
+        owners = sparse.per_entry(np.arange(len(rows)))
+        return into_buckets(len(rows), owners, sparse.indices, sparse.values, self.bits)
 
     def check(self, width: int) -> int:
         require(1 <= self.bits <= MOST_BITS, "its hash has an impossible number of bits")

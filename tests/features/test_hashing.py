@@ -33,9 +33,10 @@ def test_each_feature_adds_its_signed_value_to_its_bucket(bits, sparse):
 def test_dot_products_have_the_signed_hashs_mean_and_variance():
     x, y = np.array([1.0, 2, 0.5, 3]), np.array([2.0, 1, 1, 0.5])
     trials, bits = 40_000, 2
-    starts, keys = np.arange(trials + 1) * 4, np.arange(4 * trials)
+    keys = np.arange(4 * trials)
     first, second = (
-        into_buckets(starts, keys, np.tile(row, trials), bits).to_array(float) for row in (x, y)
+        into_buckets(trials, keys // 4, keys, np.tile(row, trials), bits).to_array(float)
+        for row in (x, y)
     )
     products = (first * second).sum(axis=1)
     variance = ((x @ x) * (y @ y) + (x @ y) ** 2 - 2 * (x * x) @ (y * y)) / 2**bits
