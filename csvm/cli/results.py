@@ -1,8 +1,12 @@
 """Result lines, worded as LIBSVM and LIBLINEAR word them."""
 
+import math
+
+from csvm.base.errors import warn
 from csvm.model.metrics import LOWER_IS_BETTER, ClassTally, RegressionTally
 
 Tally = ClassTally | RegressionTally
+MOST_IN_MATRIX = 2000
 
 
 def test_lines(tally: Tally, liblinear: bool) -> list[str]:
@@ -44,15 +48,25 @@ def report_lines(tally: Tally) -> list[str]:
         return [f"{name} = {tally.score(name):g}" for name in ("mse", "mae", "r2")]
     classes = tally.per_class()
     figures = [["class", "precision", "recall", "f1", "rows"]]
-    matrix = [["true \\ predicted", *(f"{label:.17g}" for label in classes)]]
     for label, one in classes.items():
         shares = (f"{one[name]:.4f}" for name in ("precision", "recall", "f1"))
         figures.append([f"{label:.17g}", *shares, str(one["rows"])])
-        matrix.append([f"{label:.17g}", *(str(tally.confusion[label, other]) for other in classes)])
-    return ["", *_aligned(figures), "", *_aligned(matrix)]
+    if not (counts := _confusion(tally, list(classes))):
+        return ["", *aligned(figures)]
+    names = [row[0] for row in figures[1:]]
+    matrix = [["true \\ predicted", *names]]
+    matrix += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
+    return ["", *aligned(figures), "", *aligned(matrix)]
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def _confusion(tally: ClassTally, labels: list[float]) -> list[list[int]] | None:
+    if len(labels) > MOST_IN_MATRIX:
+        warn(f"the report has no confusion matrix: {len(labels)} labels are over {MOST_IN_MATRIX}.")
+        return None
+    return [[tally.confusion.get((truth, said), 0) for said in labels] for truth in labels]
+
+
+def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
 
@@ -63,7 +77,9 @@ def as_json(tally: Tally, metric: str | None, report: bool) -> dict:
     summary: dict = {"rows": tally.count}
     summary |= {name: tally.score(name) for name in [*names, metric] if name}
     if isinstance(tally, RegressionTally):
-        return summary | {"squared-correlation": tally.squared_correlation}
+        summary["squared-correlation"] = tally.squared_correlation
+        # JSON has no word for a squared error that overflows.
+        return {name: value if math.isfinite(value) else None for name, value in summary.items()}
     summary["correct"] = tally.correct
     if report:
         classes = tally.per_class()
@@ -71,5 +87,5 @@ def as_json(tally: Tally, metric: str | None, report: bool) -> dict:
             {"label": int(label) if label.is_integer() else label, **one}
             for label, one in classes.items()
         ]
-        summary["confusion"] = [[tally.confusion[a, b] for b in classes] for a in classes]
+        summary["confusion"] = _confusion(tally, list(classes))
     return summary

@@ -1,6 +1,7 @@
 """Scores of predictions against the truth, gathered block by block."""
 
 import math
+import sys
 from collections import Counter
 
 import numpy as np
@@ -21,23 +22,34 @@ def check_score(name: str, regression: bool) -> None:
 
 
 class RegressionTally:
-    """Sums about the first row's values and in their unit, so that no digits are lost."""
+    """Sums about the first row's values and in the largest's unit, so that no digits are lost."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._origin, self._unit = np.zeros((2, 1)), 1.0
+        self._origin, self._unit = np.zeros((2, 1)), sys.float_info.min
         self._sums, self._products, self._errors = np.zeros(2), np.zeros((2, 2)), np.zeros(2)
 
     def add(self, truth: np.ndarray, values: np.ndarray) -> None:
         pairs = np.stack([truth, values])
         if not self.count:
-            self._origin, self._unit = pairs[:, :1].copy(), float(abs(pairs).max()) or 1.0
-        errors = truth / self._unit - values / self._unit
-        pairs = (pairs - self._origin) / self._unit
+            self._origin = pairs[:, :1].copy()
+        self._widen_unit(float(abs(pairs).max()))
+        pairs = pairs / self._unit
+        errors = pairs[0] - pairs[1]
+        pairs -= self._origin / self._unit
         self.count += len(truth)
         self._sums += pairs.sum(axis=1)
         self._products += pairs @ pairs.T
         self._errors += abs(errors).sum(), errors @ errors
+
+    def _widen_unit(self, size: float) -> None:
+        """Units are powers of two, so dividing by them is exact."""
+        if size > 2 * self._unit:
+            unit = math.ldexp(0.5, math.frexp(size)[1])
+            ratio, self._unit = self._unit / unit, unit
+            self._sums *= ratio
+            self._products *= ratio**2
+            self._errors *= ratio, ratio**2
 
     @property
     def _scatter(self) -> np.ndarray:
@@ -54,7 +66,7 @@ class RegressionTally:
         if name == "r2":
             variation = float(self._scatter[0, 0])
             return 1 - squared / variation if variation > 0 else float(squared == 0)
-        return (squared * self._unit if name == "mse" else absolute) * self._unit / self.count
+        return (squared * self._unit if name == "mse" else absolute) / self.count * self._unit
 
 
 class ClassTally:
