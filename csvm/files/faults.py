@@ -15,6 +15,8 @@ def quoted(word: str) -> str:
 
 def explain(before: bytes, rest: bytes, labelled: bool) -> str:
     """The cause of a fault, from its line's text `before` the faulty word and from there on."""
+    if not before and rest.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return "this is compressed data. Decompress it, or end its name in .gz, .bz2 or .xz"
     if b"\0" in rest[:4] or rest.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "this is UTF-16 or binary data. Save the file as ASCII or UTF-8 text"
     words = re.split(r"[ \t]+", re.split(r"[#\r\n]", rest.decode("latin-1"))[0])
@@ -33,8 +35,6 @@ def explain(before: bytes, rest: bytes, labelled: bool) -> str:
 def _explain_label(word: str) -> str:
     if word in ("svm_type", "solver_type") or word.startswith("\x80"):
         return "this is a model file, not a data file. Check the order of the arguments"
-    if word.startswith(("\x1f\x8b", "BZh", "\xfd7zXZ")):
-        return "this is compressed data. Decompress it, or end its name in .gz, .bz2 or .xz"
     if re.match(r"([0-9]+|qid):", word):
         return "the row has no label. To predict rows without labels, use csvm-predict --no-labels"
     if re.fullmatch(_NOT_FINITE, word):

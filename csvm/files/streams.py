@@ -102,9 +102,10 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
                 other != STANDARD_STREAM and _same_file(path, other)
             ):
                 raise CsvmError(f"{path} is named for two outputs. Give each its own name.")
-        if _descriptor(path) is not None:
-            continue
         with _reported(path):
+            if (descriptor := _descriptor(path)) is not None:
+                os.fstat(descriptor)
+                continue
             if os.path.isdir(path) or not os.path.basename(path):
                 raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
             with suppress(FileNotFoundError):

@@ -34,7 +34,7 @@ UNDECIDED = 2
 
 
 def byte(text: np.ndarray, at: int) -> int:
-    return int(text[np.uint64(at)])
+    return int(text[abs(at)])  # abs spares the check for a negative index.
 
 
 def is_digit(code: int) -> bool:
@@ -160,9 +160,10 @@ def count_marks(text: np.ndarray) -> tuple[int, int]:
     line_ends, colons = 0, 0
     for run in range(0, len(text), 240):  # Byte-sized counters vectorise best.
         ends_here, colons_here = np.uint8(0), np.uint8(0)
-        for at in range(abs(run), abs(min(run + 240, len(text)))):
-            ends_here += np.uint8(text[at] == LF) | np.uint8(text[at] == CR)
-            colons_here += np.uint8(text[at] == COLON)
+        part = text[run : run + 240]
+        for at in range(len(part)):
+            ends_here += np.uint8(part[at] == LF) | np.uint8(part[at] == CR)
+            colons_here += np.uint8(part[at] == COLON)
         line_ends += int(ends_here)
         colons += int(colons_here)
     return line_ends, colons
@@ -223,8 +224,8 @@ def scan_rows(
                     undecided.append((entries, at, end))
                 unordered |= index <= previous
                 previous = index
-                indices[np.uint64(entries)] = index
-                values[np.uint64(entries)] = value
+                indices[abs(entries)] = index
+                values[abs(entries)] = value
                 entries += 1
                 at = skip_blanks(text, end)
             if not ends_row(byte(text, at)):

@@ -1,0 +1,1 @@
+"""A bounded, seeded fuzzer for everything that csvm reads: `make fuzz`."""
