@@ -70,4 +70,5 @@ $(VENV_PYTHON):
 	$(PIP_INSTALL) rdata
 	-$(PIP_INSTALL) scikit-learn-intelex
 	-$(PIP_INSTALL) liblinear-multicore
+	-cd .venv && apt-get download r-cran-mlbench && dpkg -x r-cran-mlbench_*.deb mlbench
 	@touch $@

@@ -1,0 +1,70 @@
+"""The data to time on: a folder's NAME.train and NAME.test pairs, and those that extra.py makes."""
+
+import lzma
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+SAMPLED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    train: Path
+    test: Path
+    size: int  # Bytes of the training file.
+    rows: int  # This and the rest are estimated from the file's start.
+    features: int
+    regression: bool
+
+
+def find_pairs(folder: Path, unpacked: Path) -> dict[str, Dataset]:
+    """Compressed pairs are unpacked once into `unpacked`, so that no timing includes that."""
+    found = {}
+    for path in sorted([*folder.glob("*.train"), *folder.glob("*.train.xz")]):
+        name = path.name.rpartition(".train")[0]
+        train, test = (_plain(folder / f"{name}.{part}", unpacked) for part in ("train", "test"))
+        if train and test:
+            found[name] = _describe(name, train, test)
+    return found
+
+
+def _plain(path: Path, unpacked: Path) -> Path | None:
+    packed, target = path.with_name(path.name + ".xz"), unpacked / path.name
+    if path.exists():
+        return path.absolute()
+    if not packed.exists():
+        return None
+    if not target.exists() or target.stat().st_mtime < packed.stat().st_mtime:
+        unpacked.mkdir(parents=True, exist_ok=True)
+        partial = unpacked / "partial"
+        with lzma.open(packed) as source, partial.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        partial.replace(target)
+    return target
+
+
+def rows_of(path: Path):
+    """Each row's text, streamed: a child's peak memory reads no lower than this process's."""
+    with path.open("rb") as file:
+        for line in file:
+            if row := line.partition(b"#")[0].strip():
+                yield row
+
+
+def _describe(name: str, train: Path, test: Path) -> Dataset:
+    labels, features, sampled_bytes = Counter(), 0, 0
+    for row in islice(rows_of(train), SAMPLED_ROWS):
+        labels[float(row.split(None, 1)[0])] += 1
+        last_index, colon, _ = row.rsplit(None, 1)[-1].partition(b":")
+        features = max(features, int(last_index) if colon and last_index.isdigit() else 0)
+        sampled_bytes += len(row) + 1
+    # Whole-number targets give themselves away by their tails: many values, some seen only once.
+    counted = len(labels) > 10 and min(labels.values()) == 1
+    regression = counted or not all(label.is_integer() for label in labels)
+    size = train.stat().st_size
+    rows = labels.total() * size // sampled_bytes
+    return Dataset(name, train, test, size, rows, features, regression)

@@ -1,0 +1,132 @@
+"""Write data sets that no default was tuned on: `extra.py FOLDER [COVTYPE_TRAIN COVTYPE_TEST]`.
+
+They are generated shapes, and sets shipped in scikit-learn and in Debian's r-cran-mlbench.
+"""
+
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+from sklearn import datasets
+
+MLBENCH = "usr/lib/R/site-library/mlbench/data"
+MLBENCH_TARGETS = {
+    "BostonHousing": "medv",
+    "DNA": "Class",
+    "Shuttle": "Class",
+    "Sonar": "Class",
+    "Vehicle": "Class",
+}
+
+
+def blobs(rows, features, classes, per_class, noise, rare_share=None):
+    """Gaussian blobs in at most 20 dimensions, rotated into `features` and given some noise."""
+    rng = np.random.default_rng(0)
+    rank = min(features, 20)
+    labels = rng.integers(classes, size=rows)
+    if rare_share:
+        labels = (rng.random(rows) < rare_share).astype(int)
+    centres = rng.normal(size=(classes, per_class, rank))
+    points = centres[labels, rng.integers(per_class, size=rows)]
+    points += noise * rng.normal(size=(rows, rank))
+    rotation = np.linalg.qr(rng.normal(size=(features, rank)))[0].T
+    return (points @ rotation + 0.1 * rng.normal(size=(rows, features))).round(3), labels + 1
+
+
+def documents(rows=25_000, words=200_000, classes=5, length=60):
+    """Words with a Zipf-like frequency, an eighth of them from the class's own vocabulary."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(classes, size=rows)
+    drawn = (words ** rng.random((rows, length))).astype(np.int32)
+    topical = (rng.random(drawn.shape) < 1 / 8) & (drawn > 100)
+    drawn = np.where(topical, drawn - drawn % classes + labels[:, None], drawn).astype(np.int32)
+    starts = np.arange(rows + 1, dtype=np.int32) * length
+    counts = scipy.sparse.csr_matrix((np.ones(drawn.size), drawn.ravel(), starts))
+    counts.sum_duplicates()
+    counts.data[:] = 0.125
+    return counts, labels + 1
+
+
+def friedman():
+    matrix, targets = datasets.make_friedman1(20_000, noise=1.0, random_state=0)
+    return matrix.round(4), targets.round(4)
+
+
+def long_digits():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(25_000, 50))
+    return matrix, np.where(matrix[:, 0] * matrix[:, 1] > 0, 1, -1)
+
+
+def from_mlbench(path):
+    import rdata
+
+    frame = rdata.read_rda(path, default_encoding="ascii")[path.stem]
+    targets = frame.pop(MLBENCH_TARGETS[path.stem])
+    if targets.dtype == "category":
+        targets = targets.cat.codes + 1
+    return frame.astype(float).to_numpy(), targets.to_numpy()
+
+
+def makers():
+    found = {
+        "tall": partial(blobs, 250_000, 10, 2, 30, 0.5),
+        "wide-dense": partial(blobs, 2_500, 1_500, 3, 8, 1.0),
+        "wide-sparse": documents,
+        "many-class": partial(blobs, 15_000, 20, 150, 2, 0.7),
+        "imbalanced": partial(blobs, 60_000, 12, 2, 10, 0.7, rare_share=0.01),
+        "friedman": friedman,
+        "long-digits": long_digits,
+    }
+    for name in ("digits", "breast_cancer", "diabetes"):
+        found[f"sklearn-{name}"] = partial(getattr(datasets, f"load_{name}"), return_X_y=True)
+    # `make bench` unpacks the package inside the virtual environment.
+    folders = [Path(sys.prefix, "mlbench", MLBENCH), Path("/", MLBENCH)]
+    if folder := next(filter(Path.is_dir, folders), None):
+        for name in MLBENCH_TARGETS:
+            found[f"mlbench-{name.lower()}"] = partial(from_mlbench, folder / f"{name}.rda")
+    else:
+        print("Skipping r-cran-mlbench's data sets: the package is not installed.")
+    return found
+
+
+def write_split(matrix, targets, stem):
+    """A shuffled 80/20 split. The test file comes last, and marks the pair as whole."""
+    order = np.random.default_rng(0).permutation(len(targets))
+    unfinished = stem.with_name("partial")
+    for part, chosen in zip(("train", "test"), np.split(order, [len(order) * 4 // 5]), strict=True):
+        rows = scipy.sparse.csr_matrix(matrix[chosen])
+        starts, indices, values = rows.indptr.tolist(), rows.indices + 1, rows.data
+        entries = list(map("{}:{!r}".format, indices.tolist(), values.tolist()))
+        with unfinished.open("w") as file:
+            for row, target in enumerate(targets[chosen].tolist()):
+                print(target, " ".join(entries[starts[row] : starts[row + 1]]), file=file)
+        unfinished.replace(f"{stem}.{part}")
+
+
+def write_tenfold(train, test, stem):
+    """Ten copies, with each value redrawn from its fourth decimal on. Indices are under 1,000."""
+    text, rng = np.fromfile(train, np.uint8), np.random.default_rng(0)
+    digit = (text >= ord("0")) & (text <= ord("9"))
+    late = np.flatnonzero(digit[3:] & digit[2:-1] & digit[1:-2] & digit[:-3]) + 3
+    with open(f"{stem}.train", "wb") as file:
+        for _ in range(10):
+            text[late] = rng.integers(ord("0"), ord("9") + 1, len(late), np.uint8)
+            text.tofile(file)
+    shutil.copy(test, f"{stem}.test")
+
+
+def main(folder, *covtype):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, make in makers().items():
+        if not Path(folder, f"{name}.test").exists():
+            write_split(*make(), Path(folder, name))
+    if covtype and not Path(folder, "covtype-tenfold.test").exists():
+        write_tenfold(*covtype, Path(folder, "covtype-tenfold"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
