@@ -75,6 +75,12 @@ class SparseRows(Stored):
         _loops.squared_norms(self.starts, self.values, norms)
         return norms
 
+    def fingerprints(self) -> np.ndarray:
+        """A uint64 for each row. Equal rows, dense or sparse, have equal ones."""
+        out, bits = np.empty(len(self), np.uint64), self.astype(np.float64).values.view(np.uint64)
+        _loops.fingerprint_sparse(self.starts, self.indices, bits, out)
+        return out
+
     def dot(self, matrix: np.ndarray) -> np.ndarray:
         """rows @ matrix, in the precision of `matrix`, which is (width, any)."""
         return self._product(_loops.multiply, matrix, self.width, len(self))
@@ -142,6 +148,11 @@ class DenseRows(Stored):
         starts = np.arange(len(self) + 1) * self.values.shape[1]
         _loops.squared_norms(starts, self.values.ravel(), norms)
         return norms
+
+    def fingerprints(self) -> np.ndarray:
+        out = np.empty(len(self), np.uint64)
+        _loops.fingerprint_dense(self.to_array(np.float64).view(np.uint64), self.first, out)
+        return out
 
     def dot(self, matrix: np.ndarray) -> np.ndarray:
         return self.to_array(matrix.dtype) @ matrix

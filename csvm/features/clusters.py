@@ -6,6 +6,7 @@ nearest centres c_l, and zeros in all others. The blocks are described here and 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +23,8 @@ from csvm.loops.linear import VECTOR
 from csvm.rows import Rows
 
 _SMALLEST_RADIUS = 1e-3  # Of the data's own, which is 1.
+_MOST_WEIGHTS, _MOST_CLUSTERS, _MANY_ROWS = 1 << 24, 1 << 14, 150_000
+_ROUGH = (2, 10)  # Rounds of k-means, and rows for each centre.
 
 _loops = loops.load("clusters")
 
@@ -61,6 +64,19 @@ class LocalBlocks:
         return self.points, self.anchors, self.nearest, self.scales
 
 
+def cluster_count(rows: int, problems: int, space_width: int) -> int:
+    """Dozens of rows to a cluster, within bounds on the model's size and the search's cost."""
+    affordable = _MOST_WEIGHTS // (problems * block_width(space_width))
+    return max(
+        2, min(int(max(3 * math.sqrt(rows), rows / 64)), rows // 4, affordable, _MOST_CLUSTERS)
+    )
+
+
+def usual_overlap(rows: int, count: int) -> int:
+    """More overlap smooths the boundary, which matters less the more rows there are."""
+    return max(1, min(16 if rows < _MANY_ROWS else 8, count // 3))
+
+
 def block_width(space_width: int) -> int:
     """A block's weights: the space's columns and a bias, rounded up to whole vectors."""
     return (space_width // VECTOR + 1) * VECTOR
@@ -75,13 +91,21 @@ class Clusters(Stored):
 
     @classmethod
     def fit(
-        cls, space: Space, rows: Rows, count: int, overlap: int, rng: np.random.Generator
+        cls,
+        space: Space,
+        rows: Rows,
+        count: int,
+        overlap: int,
+        rng: np.random.Generator,
+        rough: bool = False,
     ) -> tuple[Clusters, LocalBlocks] | None:
         """Up to `count` clusters and the rows' blocks; None if the rows make but one cluster."""
         if space.width == 0 or count < 2:
             return None
         points = space.padded(block_width(space.width)).points(rows)
-        centres, variances = kmeans(points[:, : space.width], count, rng)
+        centres, variances = kmeans(
+            points[:, : space.width], count, rng, *(_ROUGH if rough else ())
+        )
         if len(centres) < 2:
             return None
         if variances.max() < _SMALLEST_RADIUS**2:  # Every distinct row is a centre.

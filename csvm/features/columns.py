@@ -79,6 +79,12 @@ class Columns(Step):
             return rows.values.take(self.used - rows.first, axis=1).astype(dtype, copy=False)
         return self.to_array(rows.to_sparse(), dtype)
 
+    def largest(self, rows: Rows) -> np.ndarray:
+        """The greatest size of each kept column."""
+        kept, largest = self.apply(rows).to_sparse(), np.zeros(len(self))
+        np.maximum.at(largest, kept.indices, abs(kept.values))
+        return largest
+
     def unseen(self, rows: Rows) -> SparseRows:
         """The entries that `apply` drops, under their own indices. Distances must count them."""
         if isinstance(rows, DenseRows):

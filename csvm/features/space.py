@@ -9,13 +9,15 @@ import numpy as np
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import Stored, require_array
 from csvm.features.step import BLOCK_ROWS, fill_by_blocks
+from csvm.loops.linear import VECTOR
 from csvm.rows import DenseRows, Rows
 
 COMPONENTS = 63
 """With its bias, a cluster then costs 64 weights for each class."""
 _SAMPLE_ROWS = 8192
-_EXACT_WIDTH = 320
+EXACT_WIDTH = 320
 _POWER_ROUNDS = 2
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(eq=False)
@@ -32,19 +34,24 @@ class Space(Stored):
         rng: np.random.Generator,
         metric: np.ndarray | None = None,
         components: int = COMPONENTS,
+        trim: bool = False,
     ) -> Space:
-        """Keep the leading `components` of rows @ metric, or of the rows themselves."""
-        if len(rows) > _SAMPLE_ROWS:
-            rows = rows[rng.choice(len(rows), _SAMPLE_ROWS, replace=False)]
-        rows = rows.astype(np.float32)
-        if metric is None and rows.width <= components:
-            metric = np.eye(rows.width, dtype=np.float32)
+        """Keep the leading `components` of rows @ metric, or of the rows themselves.
+
+        `trim` also drops those that carry next to nothing, as a learned metric makes many do.
+        """
+        rows = _sample(rows, rng).astype(np.float32)
         if metric is None:
-            projection = _principal_axes(rows, components, rng)
-        elif metric.shape[1] > components:
-            projection = metric @ _principal_axes(DenseRows(rows.dot(metric)), components, rng)
-        else:
-            projection = metric
+            narrow = rows.width <= components
+            metric = (
+                np.eye(rows.width, dtype=np.float32)
+                if narrow
+                else principal_axes(rows, components, rng)
+            )
+        projection = metric
+        if metric.shape[1] > components or (trim and metric.shape[1] >= VECTOR):
+            stretched = DenseRows(rows.dot(metric))
+            projection = metric @ principal_axes(stretched, components, rng, _NEGLIGIBLE * trim)
         points = rows.dot(projection)
         offset = points.mean(axis=0, dtype=np.float64)
         spread = np.sqrt(np.square(points - offset).sum() / len(points)) or 1.0
@@ -75,8 +82,19 @@ class Space(Stored):
         return self.width
 
 
-def _principal_axes(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The leading eigenvectors of the covariance: of wide rows, within a randomised subspace."""
+def _sample(rows: Rows, rng: np.random.Generator) -> Rows:
+    many = len(rows) > _SAMPLE_ROWS
+    return rows[rng.choice(len(rows), _SAMPLE_ROWS, replace=False)] if many else rows
+
+
+def principal_axes(
+    rows: Rows, count: int, rng: np.random.Generator, dropped: float = 0
+) -> np.ndarray:
+    """The leading eigenvectors of the covariance: of wide rows, within a randomised subspace.
+
+    Fewer than `count` are kept if the rest hold at most the share `dropped` of the variance.
+    """
+    rows = _sample(rows, rng)
     mean = rows.transposed_dot(np.full((len(rows), 1), 1 / len(rows), np.float32)).T
     blocks = [rows[span] for span in spans(len(rows), _SAMPLE_ROWS // 4)]
 
@@ -86,13 +104,16 @@ def _principal_axes(rows: Rows, count: int, rng: np.random.Generator) -> np.ndar
             thread_map(lambda block: block.transposed_dot(block.dot(basis) - shift), blocks), axis=0
         )
 
-    if rows.width <= max(_EXACT_WIDTH, count):
+    if rows.width <= max(EXACT_WIDTH, count):
         basis = np.eye(rows.width, dtype=np.float32)
     else:
         basis = rng.standard_normal((rows.width, count + 16), np.float32)
         for _ in range(_POWER_ROUNDS):  # Halko, Martinsson and Tropp (2011), Algorithm 4.4
             basis = _orthonormal(covariance_times(basis))
-    _, vectors = np.linalg.eigh(basis.T @ covariance_times(basis))
+    values, vectors = np.linalg.eigh(basis.T @ covariance_times(basis))
+    if dropped:
+        needed = np.count_nonzero(np.cumsum(values) > dropped * values.sum())
+        count = min(count, int(needed) | (VECTOR - 1))  # Up to the end of a vector, they are free.
     return basis @ vectors[:, ::-1][:, :count]
 
 

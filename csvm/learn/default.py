@@ -5,22 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from csvm.features.clusters import Clusters
-from csvm.features.scaling import DenseScaling
-from csvm.features.space import Space
-from csvm.learn.one_vs_rest import fit_machine, with_linear_defaults
+from csvm.base.memory import require_memory
+from csvm.features.clusters import Clusters, block_width, cluster_count, usual_overlap
+from csvm.learn.one_vs_rest import fit_machine, positives, with_linear_defaults
 from csvm.learn.options import Options
+from csvm.learn.pilot import Pilot
+from csvm.learn.preparation import scaled
 from csvm.learn.problem import Fit, Problem
 from csvm.model.linear import LinearMachine
-from csvm.rows import Rows
+from csvm.rows import Rows, SparseRows
 from csvm.solvers.linear import Expanded
+
+COST, TOLERANCE = 1.0, 0.05
+_WIDEST_CLUSTERED = 100_000
 
 
 def fit(problem: Problem, options: Options) -> Fit:
-    options = with_linear_defaults(problem, options, 0.5, 0.02)
-    scaling = DenseScaling.fit(problem.rows, np.random.default_rng(options.seed or 0))
+    scaling, problem = scaled(problem, options.seed)
+    options = with_linear_defaults(problem, options, COST, TOLERANCE)
     options = replace(options, clusters=options.clusters or "auto")
-    machine, options = fit_clustered(scaling.apply_all(problem.rows), problem, options)
+    machine, options = fit_shuffled(problem, options, Pilot(problem, options))
     return Fit((scaling,), machine, options)
 
 
@@ -29,14 +33,46 @@ def fit_clustered(rows: Rows, problem: Problem, options: Options) -> tuple[Linea
 
     Returns the machine, and the options with the clusters' choices filled in.
     """
-    rng = np.random.default_rng(options.seed or 0)
-    count = options.clusters or 1
-    if isinstance(count, str):
-        count = int(max(2 * math.sqrt(len(rows)), len(rows) / 64))
-    found = count > 1 and Clusters.fit(Space.fit(rows, rng), rows, count, options.overlap or 8, rng)
-    if not found:
+    problem = replace(problem, rows=rows)
+    if (options.clusters or 1) == 1:
         return fit_machine(Expanded(rows, 1.0), problem, options), options
-    clusters, blocks = found
-    options = replace(options, clusters=count, overlap=clusters.overlap, lam=options.lam or 1.0)
-    expanded = Expanded(rows, 1.0, blocks, math.sqrt(options.lam or 1))
+    order = np.random.default_rng([options.seed or 0, 1]).permutation(len(problem))
+    pilot = Pilot(problem, options, order)
+    machine, settled = fit_shuffled(problem, replace(options, distance="plain"), pilot)
+    return machine, replace(settled, distance=None)
+
+
+def settle(problem: Problem, options: Options, pilot: Pilot) -> Options:
+    """Fill in the clusters' options. A value that the user gave stays."""
+    rows, free = problem.rows, options.clusters == "auto"
+    asked = any(value is not None for value in (options.lam, options.overlap, options.distance))
+    # Sparse rows with more features than examples are already separable: text gains nothing.
+    wide = isinstance(rows, SparseRows) and rows.width > min(len(rows), _WIDEST_CLUSTERED)
+    if options.clusters == 1 or (free and wide and not asked):
+        return replace(options, clusters=1)
+    distance = options.distance or pilot.choose_distance()
+    lam = options.lam or pilot.choose_lambda(distance, allow_none=free and not asked)
+    if lam == 0:
+        return replace(options, clusters=1)
+    problems = max(len(positives(problem)), 1)
+    count = (
+        cluster_count(len(rows), problems, pilot.space(distance).width)
+        if free
+        else int(options.clusters or 1)
+    )
+    overlap = options.overlap or usual_overlap(len(rows), count)
+    return replace(options, clusters=count, overlap=overlap, lam=lam, distance=distance)
+
+
+def fit_shuffled(problem: Problem, options: Options, pilot: Pilot) -> tuple[LinearMachine, Options]:
+    options, rows = settle(problem, options, pilot), problem.rows
+    found = None
+    if options.clusters != 1:
+        assert options.distance and options.overlap and isinstance(options.clusters, int)
+        space, rng = pilot.space(options.distance), np.random.default_rng([options.seed or 0, 3])
+        size = 4 * len(rows) * (block_width(space.width) + 3 * options.overlap)
+        require_memory(size, "the clusters' part of the rows", "Lower --overlap, or use -k 1.")
+        found = Clusters.fit(space, rows, options.clusters, options.overlap, rng)
+    clusters, blocks = found or (None, None)
+    expanded = Expanded(rows, 1.0, blocks, math.sqrt(options.lam or 0))
     return fit_machine(expanded, problem, options, clusters), options

@@ -25,7 +25,7 @@ class Problem:
     rows: Rows
     targets: np.ndarray  # float64 (rows,): labels as written, or values to regress
     row_weights: np.ndarray  # float64 (rows,)
-    labels: np.ndarray  # as in `Model`; only those that occur
+    labels: np.ndarray  # as in `Model`
     classes: np.ndarray  # int64 (rows,): positions in `labels`; zeros unless classifying
     class_weights: np.ndarray  # float64, one for each label; a single 1 unless classifying
     groups: np.ndarray | None = None  # int64 (rows,): rows that validation keeps together
@@ -38,17 +38,22 @@ class Problem:
         """What multiplies C for each row."""
         return self.row_weights * self.class_weights[self.classes]
 
-    def subset(self, chosen: np.ndarray) -> "Problem":
-        """The chosen rows. Classes that remain keep their order."""
-        classes, labels, class_weights = self.classes[chosen], self.labels, self.class_weights
-        if self.task == CLASSIFY:
-            present = np.bincount(classes, minlength=len(labels)) > 0
-            classes = (np.cumsum(present) - 1)[classes]
-            labels, class_weights = labels[present], class_weights[present]
+    def part(self, chosen: slice | np.ndarray) -> "Problem":
+        """The chosen rows, with all the labels whether or not they still occur."""
         return Problem(
             self.task, self.rows[chosen], self.targets[chosen], self.row_weights[chosen],
-            labels, classes, class_weights, None if self.groups is None else self.groups[chosen],
+            self.labels, self.classes[chosen], self.class_weights,
+            None if self.groups is None else self.groups[chosen],
         )  # fmt: skip
+
+    def subset(self, chosen: np.ndarray) -> "Problem":
+        """The chosen rows. Classes that remain keep their order."""
+        part = self.part(chosen)
+        if self.task == CLASSIFY:
+            present = np.bincount(part.classes, minlength=len(self.labels)) > 0
+            part.classes = (np.cumsum(present) - 1)[part.classes]
+            part.labels, part.class_weights = self.labels[present], self.class_weights[present]
+        return part
 
 
 @dataclass(eq=False)

@@ -98,3 +98,35 @@ def multiply_transposed(
     """out += rows.T @ matrix."""
     for row in range(len(matrix)):
         add_outer(out, starts[row], starts[row + 1], indices, values, matrix[row])
+
+
+def mixed(bits: np.uint64, column: int) -> np.uint64:
+    """A scramble of a value's bits and its column. Zero, of either sign, gives zero."""
+    word: np.uint64 = np.uint64(bits << np.uint64(1))
+    word = np.uint64(word | (bits >> np.uint64(63)) * np.uint64(word != 0))
+    salt: np.uint64 = np.uint64(2 * column + 1) * np.uint64(0x2545F4914F6CDD1D)
+    word = np.uint64(word ^ (word >> np.uint64(32))) * salt
+    word = np.uint64(word ^ (word >> np.uint64(29))) * np.uint64(0x3C79AC492BA7B653)
+    return np.uint64(word ^ (word >> np.uint64(32)))
+
+
+# pythran export fingerprint_sparse(int64[], int32[], uint64[], uint64[])
+def fingerprint_sparse(
+    starts: np.ndarray, indices: np.ndarray, bits: np.ndarray, out: np.ndarray
+) -> None:
+    """A 64-bit hash of each row, from the `bits` of its doubles."""
+    for row in range(len(out)):
+        total: np.uint64 = np.uint64(0)
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            total += mixed(bits[entry], int(indices[entry]))
+        out[row] = total
+
+
+# pythran export fingerprint_dense(uint64[:, :] order(C), int, uint64[])
+def fingerprint_dense(bits: np.ndarray, first: int, out: np.ndarray) -> None:
+    """The same hash, for a matrix whose columns count from `first`."""
+    for row in range(len(out)):
+        total: np.uint64 = np.uint64(0)
+        for column in range(bits.shape[1]):
+            total += mixed(bits[row, column], first + column)
+        out[row] = total

@@ -3,27 +3,87 @@
 import numpy as np
 
 
-# pythran export squash(float64[:, :] order(C) or float32[:, :] order(C), float64[], float64[],
-#                       float32[], float32[], float32[:, :] order(C))
-def squash(
+def squash(position: float, softness: np.float32) -> np.float32:
+    """As it is from -1/2 to 1/2; e beyond, it moves to e / (1 + softness e) beyond."""
+    u: np.float32 = np.float32(min(max(position, -1e6), 1e6))
+    inside: np.float32 = min(max(u, np.float32(-0.5)), np.float32(0.5))
+    return inside + (u - inside) / (np.float32(1) + softness * abs(u - inside))
+
+
+def warp(value: float, knots: np.ndarray, levels: np.ndarray) -> float:
+    """Interpolate between the knots, and stay level beyond them."""
+    passed: int = 0
+    for knot in range(len(knots)):
+        passed += int(knots[knot] <= value)
+    if passed == 0 or passed == len(knots):
+        return levels[max(passed - 1, 0)]
+    share: float = (value - knots[passed - 1]) / (knots[passed] - knots[passed - 1])
+    return levels[passed - 1] + share * (levels[passed] - levels[passed - 1])
+
+
+def scale_row(
+    source: np.ndarray,
+    middles: np.ndarray,
+    inverse_spans: np.ndarray,
+    softness: np.float32,
+    means: np.ndarray,
+    gain: np.float32,
+    target: np.ndarray,
+) -> None:
+    for column in range(len(source)):
+        position: float = (source[column] - middles[column]) * inverse_spans[column]
+        target[column] = (squash(position, softness) - means[column]) * gain
+
+
+# pythran export scale_dense(
+#     float64[:, :] order(C), float64[], float64[], float,
+#     int64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
+#     float32[], float, float32[:, :] order(C))
+def scale_dense(
     values: np.ndarray,
     middles: np.ndarray,
     inverse_spans: np.ndarray,
+    reach: float,
+    warps: np.ndarray,
+    knots: np.ndarray,
+    levels: np.ndarray,
     means: np.ndarray,
-    gains: np.ndarray,
+    gain: float,
     out: np.ndarray,
 ) -> None:
-    """out = (u - mean) gain, where u is -1/2 to 1/2 over a feature's span, and squashed outside.
-
-    A value e spans outside moves to e / (1 + 2e) outside: smooth at the edge, never past 1/2.
-    """
-    half, one = np.float32(0.5), np.float32(1)
+    """Apply a `csvm.features.scaling.DenseScaling`."""
+    softness: np.float32 = np.float32(1 / reach)
     for row in range(len(values)):
-        source, target = values[row], out[row]
-        for column in range(len(source)):
-            position = (float(source[column]) - middles[column]) * inverse_spans[column]
-            u = np.float32(min(max(position, -1e6), 1e6))
-            inside = min(max(u, -half), half)
-            beyond = u - inside
-            squashed = inside + beyond / (one + abs(beyond + beyond))
-            target[column] = (squashed - means[column]) * gains[column]
+        scale_row(values[row], middles, inverse_spans, softness, means, np.float32(gain), out[row])
+        for number in range(len(warps)):
+            level: float = warp(values[row, warps[number, 0]], knots[number], levels[number])
+            out[row, warps[number, 1]] = (level - means[warps[number, 1]]) * gain
+
+
+# pythran export scale_sparse(int64[], int32[], float32[] or float64[], float64[], float64[],
+#                             float, bool, float32[])
+def scale_sparse(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    factors: np.ndarray,
+    limit: float,
+    normalise: bool,
+    out: np.ndarray,
+) -> None:
+    """out = (value - offset) factor, within +-limit, and then if asked each row of length 1."""
+    for row in range(len(starts) - 1):
+        total: float = 0.0
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            column: np.uint32 = np.uint32(indices[entry])
+            value: float = float(values[entry])
+            if len(offsets):
+                value -= offsets[column]
+            value = min(max(value * factors[column], -limit), limit)
+            out[entry] = value
+            total += value * value
+        if normalise and total > 1e-60:
+            inverse: np.float32 = np.float32(1 / np.sqrt(total))
+            for entry in range(abs(starts[row]), abs(starts[row + 1])):
+                out[entry] *= inverse

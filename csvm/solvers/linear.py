@@ -12,7 +12,7 @@ P - D is a sum over rows, so a pass estimates it as it goes. Once (P - D) / P se
 tolerance, a pass over all rows that changes nothing measures it exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,7 +31,6 @@ _WORK_BETWEEN_CHECKS = 1 << 27
 _ROWS_IN_CACHE = 32768
 _STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
 _LONGEST_REST = 50
-_SETTLING_PASSES = 10
 _ALIGNMENT = 0.2  # A cautious cosine between a row and a change in w.
 _RUN = 8  # Beyond the cache, rows are visited in short runs so that the CPU can prefetch them.
 
@@ -62,6 +61,11 @@ class Loss:
     tube: float = 0.0
     negative_costs: np.ndarray | None = None  # Where t_i = -1, if they differ from `costs`.
 
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Loss":
+        negative = None if self.negative_costs is None else self.negative_costs[chosen]
+        targets, costs = self.targets[chosen], self.costs[chosen]
+        return replace(self, targets=targets, costs=costs, negative_costs=negative)
+
     @property
     def problems(self) -> int:
         return 1 if self.positives is None else len(self.positives)
@@ -91,6 +95,7 @@ class _Job:
     seed: int
     start: np.ndarray | None
     keep_duals: bool
+    certify: bool
 
 
 def solve(
@@ -101,9 +106,11 @@ def solve(
     max_passes: int = MAX_PASSES,
     start: np.ndarray | None = None,
     keep_duals: bool = False,
+    certify: bool = True,
 ) -> Solution:
     """Solve every problem of `loss`, from the duals `start` if given. See `gaps` for success.
 
+    Without `certify` the gaps are only estimates, which saves a pass.
     A problem's answer does not depend on which others share its thread.
     """
     blocks = rows.blocks or LocalBlocks.none(0)
@@ -115,19 +122,11 @@ def solve(
         "Lower -k, --components or --hash-bits.",
     )
     norms = rows.shared.squared_norms() + rows.bias**2
-    if rows.blocks:
-        norms += rows.strength**2 * rows.blocks.norms
-    job = _Job(
-        rows,
-        loss,
-        norms,
-        _damping(rows.shared, loss, norms),
-        tolerance,
-        max_passes,
-        seed,
-        start,
-        keep_duals,
-    )
+    local_norms = rows.strength**2 * rows.blocks.norms if rows.blocks else 0.0
+    # Few rows share a local block, so it does less to stiffen the dual than the shared part.
+    damping = _damping(rows.shared, loss, norms + 0.4 * local_norms)
+    norms += local_norms
+    job = _Job(rows, loss, norms, damping, tolerance, max_passes, seed, start, keep_duals, certify)
     rounds = -(-loss.problems // (LANES * job_count()))
     groups = spans(loss.problems, -(-loss.problems // (rounds * job_count())))
     parts = spread(_solve_group, job, groups, "Training" if rounds > 1 else None)
@@ -212,12 +211,13 @@ class _Descent:
         self.runs_at_once = int(_WORK_BETWEEN_CHECKS / (self.run_length * count * (row_work + 50)))
 
     def sweep(self, order: np.ndarray, live: np.ndarray, forced: np.ndarray | None = None) -> None:
+        damping = self.job.damping if forced is None else 1.0
         forced = self.duals[:0] if forced is None else forced
         self.tally[[GAP, DRIFT, MOVES]] = 0
         for span in spans(len(order), self.runs_at_once):
             checkpoint()
             _loops.sweep(
-                order[span], self.run_length, live, self.frozen, self.job.damping,
+                order[span], self.run_length, live, self.frozen, damping,
                 *self.data, *self.weights,
                 self.duals, forced, self.rests, self.patience, self.longest_rest, self.tally,
             )  # fmt: skip
@@ -231,7 +231,8 @@ class _Descent:
             self.sweep(
                 order, live, np.ascontiguousarray(job.start[:, self.group].astype(self.duals.dtype))
             )
-        shown = 0.0
+            self.proximal.centre_here()
+        shown, settling = 0.0, job.max_passes // 50
         for number in range(1, job.max_passes + 1):
             rng.shuffle(order)
             self.longest_rest = min(number, _LONGEST_REST)
@@ -239,15 +240,15 @@ class _Descent:
             self.passes[live] = number
             ripe = self.assess(live)
             met = self.gaps <= job.tolerance
-            live = live[~(met & self.frozen | np.isnan(self.gaps))[live]]
+            live = live[~(met & (self.frozen | (not job.certify)) | np.isnan(self.gaps))[live]]
             if not len(live):
                 return
             # The last passes let w settle, in case the limit is what ends the run.
-            if number + _SETTLING_PASSES < job.max_passes:
+            if number + settling < job.max_passes:
                 self.proximal.advance(live[(ripe & ~met & ~self.frozen)[live]])
             self.set_patience(number)
-            self.frozen = met | (number + 1 == job.max_passes)
-            waking = self.frozen | (number + _SETTLING_PASSES == job.max_passes)
+            self.frozen = (met | (number + 1 == job.max_passes)) & job.certify
+            waking = self.frozen | (number + settling == job.max_passes)
             self.rests[:, live[waking[live]]] = 0
             done = np.log(max(self.gaps.max(), job.tolerance)) / np.log(min(job.tolerance, 0.5))
             advance(max(done - shown, 0))

@@ -29,6 +29,11 @@ class Proximal:
             total += products[: self.problems]
         return total
 
+    def centre_here(self) -> None:
+        """Begin from the present weights, which must equal v."""
+        for w, y, old in zip(self.weights, self.centres, self.previous, strict=False):
+            y[:] = old[:] = w
+
     def measure(self) -> tuple[np.ndarray, np.ndarray]:
         """|v|^2 and |w - v|^2 of each problem."""
         squared = self._dot(self.weights, self.weights)

@@ -1,0 +1,216 @@
+"""Small, quick fits that choose the distance and lambda on held-out training rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from csvm.base.parallel import spans, thread_map
+from csvm.features.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
+from csvm.features.metric import stretching
+from csvm.features.space import COMPONENTS, EXACT_WIDTH, Space, principal_axes
+from csvm.learn.one_vs_rest import Objective
+from csvm.learn.options import Options
+from csvm.learn.problem import Problem
+from csvm.model.linear import LinearMachine
+from csvm.model.model import REGRESS
+from csvm.solvers.linear import Expanded, Solution, solve
+
+LAMBDAS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+"""What the pilot chooses among. 0 is no clusters at all."""
+_FIRST_LAMBDA = 1.0
+_FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
+_FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
+_HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
+_METRIC_ROUNDS, _SLOPES = 4, 4000
+_TOLERANCE, _PASSES = 0.1, 5
+_SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
+# A pilot on a sample underrates the clusters. So a step down LAMBDAS has to gain this much loss
+# for each e-fold of rows left out. A step up costs passes, and has to gain this share.
+_STEP_DOWN, _STEP_UP = 0.001, 0.01
+
+
+@dataclass(eq=False)
+class _Trial:
+    """One clustering of the pilot's rows, and the first fit on it."""
+
+    space: Space
+    clusters: Clusters
+    blocks: LocalBlocks
+    solution: Solution
+    losses: np.ndarray  # Of each held-out row.
+
+
+class Pilot:
+    """Takes float32 rows that are in random order, or else a random `order` of them."""
+
+    def __init__(self, problem: Problem, options: Options, order: np.ndarray | None = None) -> None:
+        size = min(max(6000, len(problem) // 5), 40_000)
+        self.problem = problem.part(slice(size) if order is None else order[:size])
+        self.objective = Objective.of(self.problem, options)
+        self.seed, self.growth = options.seed or 0, len(problem) / len(self.problem)
+        size = len(self.problem)
+        self.fitted, self.held_out = (
+            slice(0, cut := int(size * (1 - _HELD_OUT_SHARE))),
+            slice(cut, size),
+        )
+        self._chosen: dict[str, _Trial | None] = {}
+        self._plain_space: Space | None = None
+        self._frame: np.ndarray | None = None  # The axes to learn along, if features are too many.
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, 2])
+
+    def _start(self) -> _Trial | None:
+        """The trial in the plain distance, made when it is first needed."""
+        if "plain" not in self._chosen:
+            space = self.space("plain")
+            self._chosen["plain"] = self._try(space) if len(self.problem) >= _FEWEST_ROWS else None
+        return self._chosen["plain"]
+
+    def choose_distance(self) -> str:
+        if len(self.problem) < _FEWEST_ROWS_FOR_METRIC or (plain := self._start()) is None:
+            return "plain"
+        names = ("diagonal", "full")
+        moments = self._slope_moments(plain)
+        firsts = thread_map(lambda name: self._stretched(moments, name), names)
+        found = {name: trial for name, trial in zip(names, firsts, strict=True) if trial}
+        if not found:
+            return "plain"
+        name = min(found, key=lambda name: found[name].losses.sum())
+        if found[name].losses.sum() > 1.02 * plain.losses.sum():
+            return "plain"
+        best = self._refined(found[name], name)
+        self._chosen[name] = best
+        return name if _clearly_lower(best.losses, plain.losses) else "plain"
+
+    def space(self, distance: str) -> Space:
+        """The same space whether the distance was chosen here or given."""
+        if distance != "plain" and (trial := self._trial(distance)):
+            return trial.space
+        if self._plain_space is None:
+            if self.problem.rows.width > EXACT_WIDTH:
+                self._frame = principal_axes(self.problem.rows, COMPONENTS, self._rng())
+            self._plain_space = Space.fit(self.problem.rows, self._rng(), self._frame)
+        return self._plain_space
+
+    def _trial(self, distance: str) -> _Trial | None:
+        plain = self._start()
+        if distance not in self._chosen:
+            first = plain and self._stretched(self._slope_moments(plain), distance)
+            self._chosen[distance] = first and self._refined(first, distance)
+        return self._chosen[distance]
+
+    def _refined(self, trial: _Trial, distance: str) -> _Trial:
+        """A better metric gives better slopes, so go round again while that helps."""
+        for _ in range(_METRIC_ROUNDS - 1):
+            following = self._stretched(self._slope_moments(trial), distance)
+            if following is None or following.losses.sum() >= trial.losses.sum():
+                break
+            trial, earlier = following, trial
+            if not _clearly_lower(trial.losses, earlier.losses):
+                break
+        return trial
+
+    def _stretched(self, moments: np.ndarray, distance: str) -> _Trial | None:
+        metric = stretching(moments, distance)
+        metric = metric if self._frame is None else self._frame @ metric
+        return self._try(Space.fit(self.problem.rows, self._rng(), metric, trim=True))
+
+    def _try(self, space: Space) -> _Trial | None:
+        rows = self.problem.rows
+        count = cluster_count(len(rows), self.objective.loss.problems, space.width)
+        found = Clusters.fit(space, rows, count, usual_overlap(len(rows), count), self._rng(), True)
+        if found is None:
+            return None
+        return _Trial(space, *found, *self._fit(*found, _FIRST_LAMBDA, self.fitted, self.held_out))
+
+    def _fit(
+        self,
+        clusters: Clusters,
+        blocks: LocalBlocks,
+        lam: float,
+        fitted: slice | np.ndarray,
+        held_out: slice,
+    ) -> tuple[Solution, np.ndarray]:
+        rows = self.problem.rows
+        expanded = Expanded(rows[fitted], 1.0, blocks[fitted] if lam else None, math.sqrt(lam))
+        solution = solve(
+            expanded, self.objective.loss[fitted], _TOLERANCE, self.seed, _PASSES,
+            keep_duals=True, certify=False,
+        )  # fmt: skip
+        machine = LinearMachine(solution.weights, solution.intercepts, clusters, solution.local)
+        scores = machine.scores_with(rows[held_out], blocks[held_out] if lam else None)
+        return solution, self._losses(scores, held_out)
+
+    def _losses(self, scores: np.ndarray, rows: slice) -> np.ndarray:
+        """Squared errors of values, or of probabilities, which vary less than mistakes do."""
+        weights, targets = self.problem.weights[rows], self.objective.loss.targets[rows]
+        if self.problem.task == REGRESS:
+            return weights * np.square(scores[:, 0] - targets)
+        if scores.shape[1] == 1:
+            margins = np.where(targets == 0, scores[:, 0], -scores[:, 0])
+        else:
+            own = np.arange(len(scores)), targets.astype(int)
+            margins, scores[own] = scores[own], -np.inf
+            margins -= scores.max(axis=1)
+        margins /= abs(margins).mean() or 1
+        chances = (1 - np.tanh(_SHARPNESSES * margins)) / 2
+        losses = weights * np.square(chances)
+        return losses[losses.sum(axis=1).argmin()]
+
+    def _slope_moments(self, trial: _Trial) -> np.ndarray:
+        """The summed outer products of the scores' slopes at support vectors, along the frame."""
+        solution, blocks, projection = trial.solution, trial.blocks, trial.space.projection
+        # In order of label, so that the order in which a file shows its classes does not matter.
+        problems = np.argsort(self.problem.labels) if len(solution.local) > 1 else np.zeros(1, int)
+        supports = np.flatnonzero(solution.duals[:, problems])
+        rows, positions = np.divmod(supports[:: len(supports) // _SLOPES + 1], len(problems))
+        shared, owners = solution.weights.T, problems[positions]
+        if self._frame is not None:
+            shared, projection = shared @ self._frame, self._frame.T @ projection
+        near = solution.local[owners[:, None], blocks.nearest[rows]]
+        local = (blocks.scales[rows, None, :] @ near)[:, 0, : trial.space.width]
+        slopes = shared[owners] + local @ projection.T
+        return (slopes.T @ slopes).astype(np.float64)
+
+    def choose_lambda(self, distance: str, allow_none: bool) -> float:
+        """Walk along LAMBDAS from the first for as long as the held-out loss falls."""
+        trial = self._trial(distance)
+        if trial is None:
+            return _FIRST_LAMBDA
+        size = len(self.problem)
+        # Few rows make for few held-out ones, so then the other quarters take a turn too.
+        turns = spans(self.held_out.start, -(-self.held_out.start // 3))
+        turns = turns[: _ENOUGH_HELD_OUT // (size - self.held_out.start)]
+        splits = [
+            (self.fitted, self.held_out),
+            *((np.r_[: t.start, t.stop : size], t) for t in turns),
+        ]
+
+        weight = sum(self.problem.weights[held_out].sum() for _, held_out in splits)
+
+        def loss_at(lam: float) -> float:
+            known = lam == _FIRST_LAMBDA
+            fits = (
+                self._fit(trial.clusters, trial.blocks, lam, *split) for split in splits[known:]
+            )
+            total = sum(losses.sum() for _, losses in fits) + known * trial.losses.sum()
+            rungs = LAMBDAS.index(lam) - LAMBDAS.index(_FIRST_LAMBDA)
+            toll = _STEP_DOWN * math.log(self.growth) * max(-rungs, 0)
+            return total / weight * (1 + _STEP_UP * max(rungs, 0)) + toll
+
+        ladder = LAMBDAS[not allow_none :]
+        at, losses = ladder.index(_FIRST_LAMBDA), dict[float, float]()
+        while untried := [lam for lam in ladder[max(at - 1, 0) : at + 2] if lam not in losses]:
+            losses.update(zip(untried, thread_map(loss_at, untried), strict=True))
+            at = ladder.index(min(losses, key=lambda lam: (losses[lam], lam)))
+        return ladder[at]
+
+
+def _clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:
+    """By more than a standard error of the row-by-row differences."""
+    gains = others - losses
+    return bool(gains.mean() > gains.std() / math.sqrt(len(gains)))
