@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -27,8 +28,22 @@ class CsvmWarning(UserWarning):
     """The result is usable, but may not be what was wanted."""
 
 
+_muted = ContextVar("muted", default=False)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, CsvmWarning, stacklevel=2)
+    if not _muted.get():
+        warnings.warn(message, CsvmWarning, stacklevel=2)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop the warnings of a fit that the user will never get, such as a search's trial."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 @contextmanager

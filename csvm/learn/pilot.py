@@ -11,7 +11,7 @@ from csvm.base.parallel import spans, thread_map
 from csvm.features.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
 from csvm.features.metric import stretching
 from csvm.features.space import COMPONENTS, EXACT_WIDTH, Space, principal_axes
-from csvm.learn.one_vs_rest import Objective
+from csvm.learn.one_vs_rest import Objective, with_linear_defaults
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
@@ -21,6 +21,7 @@ from csvm.solvers.linear import Expanded, Solution, solve
 LAMBDAS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 """What the pilot chooses among. 0 is no clusters at all."""
 _FIRST_LAMBDA = 1.0
+_USUAL_ROWS, _MOST_ROWS = 6000, 40_000
 _FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
 _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
@@ -46,11 +47,13 @@ class _Trial:
 class Pilot:
     """Takes float32 rows that are in random order, or else a random `order` of them."""
 
-    def __init__(self, problem: Problem, options: Options, order: np.ndarray | None = None) -> None:
-        size = min(max(6000, len(problem) // 5), 40_000)
+    def __init__(self, problem: Problem, seed: int | None, order: np.ndarray | None = None) -> None:
+        rows = len(problem if order is None else order)
+        size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
-        self.objective = Objective.of(self.problem, options)
-        self.seed, self.growth = options.seed or 0, len(problem) / len(self.problem)
+        # The metric is learned with fixed settings, so it does not depend on the user's.
+        self.objective = Objective.of(self.problem, with_linear_defaults(self.problem, Options(), 1, 1))
+        self.seed, self.growth = seed or 0, rows / len(self.problem)
         size = len(self.problem)
         self.fitted, self.held_out = (
             slice(0, cut := int(size * (1 - _HELD_OUT_SHARE))),
@@ -176,12 +179,15 @@ class Pilot:
         slopes = shared[owners] + local @ projection.T
         return (slopes.T @ slopes).astype(np.float64)
 
-    def choose_lambda(self, distance: str, allow_none: bool) -> float:
+    def choose_lambda(self, distance: str, options: Options, allow_none: bool) -> float:
         """Walk along LAMBDAS from the first for as long as the held-out loss falls."""
         trial = self._trial(distance)
         if trial is None:
             return _FIRST_LAMBDA
-        size = len(self.problem)
+        size, usual = len(self.problem), self.objective.loss
+        self.objective = Objective.of(self.problem, options)
+        loss = self.objective.loss
+        as_tried = options.C == 1 and (loss.squared, loss.tube) == (usual.squared, usual.tube)
         # Few rows make for few held-out ones, so then the other quarters take a turn too.
         turns = spans(self.held_out.start, -(-self.held_out.start // 3))
         turns = turns[: _ENOUGH_HELD_OUT // (size - self.held_out.start)]
@@ -193,7 +199,7 @@ class Pilot:
         weight = sum(self.problem.weights[held_out].sum() for _, held_out in splits)
 
         def loss_at(lam: float) -> float:
-            known = lam == _FIRST_LAMBDA
+            known = as_tried and lam == _FIRST_LAMBDA
             fits = (
                 self._fit(trial.clusters, trial.blocks, lam, *split) for split in splits[known:]
             )

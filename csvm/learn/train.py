@@ -12,6 +12,7 @@ from csvm.features.step import Step
 from csvm.learn.folds import Shuffler, grouped_folds, others, plain_folds, stratified_folds
 from csvm.learn.options import DEFAULT, KERNEL, LINEAR, MAP, PAPER, Options, command_line, mode_of
 from csvm.learn.platt import fit_sigmoid
+from csvm.learn.preparation import prepare
 from csvm.learn.problem import Fit, Problem
 from csvm.model.calibration import Sigmoids
 from csvm.model.machine import NoChoice
@@ -21,7 +22,7 @@ from csvm.rows import DenseRows
 LEARNERS = {DEFAULT: "default", PAPER: "paper", KERNEL: "exact", MAP: "maps", LINEAR: "liblinear"}
 """Each mode's module in this package. It has `fit(problem, options) -> Fit`."""
 CALIBRATION_FOLDS = 5
-_NOT_IN_MODEL = ("jobs", "scheduler", "folds", "metric", "tune", "time_limit")
+NOT_IN_MODEL = ("jobs", "scheduler", "folds", "metric", "tune", "time_limit")
 
 
 @dataclass(eq=False)
@@ -41,17 +42,18 @@ def train(problem: Problem, options: Options) -> Trained:
         fit = Fit((), NoChoice(), options)
     else:
         with np.errstate(all="ignore"):
-            fit = learner(options).fit(problem, options)
+            steps, prepared, options = prepare(problem, options)
+            fit = learner(options).fit(prepared, options)
     model = assemble(problem, replace(fit, steps=steps + fit.steps))
     if options.probability and not model.has_probabilities:
-        _calibrate(model, problem, replace(fit.options, probability=None))
+        calibrate(model, problem, fit.options)
     return Trained(model, fit.options, fit.log)
 
 
 def assemble(problem: Problem, fit: Fit) -> Model:
     rows = problem.rows
     first_index = rows.first if isinstance(rows, DenseRows) else int(rows.indices.min(initial=1))
-    typed = command_line(fit.options, _NOT_IN_MODEL)
+    typed = command_line(fit.options, NOT_IN_MODEL)
     origin = Origin(mode_of(fit.options), typed, len(rows), first_index, max(rows.width - 1, 0))
     return Model(problem.task, problem.labels, fit.steps, fit.machine, origin, fit.calibration)
 
@@ -74,8 +76,9 @@ def train_without(problem: Problem, options: Options, folds: list[np.ndarray], f
         return train(problem.subset(chosen), options).model
 
 
-def _calibrate(model: Model, problem: Problem, options: Options) -> None:
+def calibrate(model: Model, problem: Problem, options: Options) -> None:
     """Fit a sigmoid for each class, or the residuals' Laplace scale, on held-out scores."""
+    options = replace(options, probability=None)
     folds = make_folds(problem, options, CALIBRATION_FOLDS)
     if len(folds) < 2:
         scores = model.scores(problem.rows)
