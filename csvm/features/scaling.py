@@ -7,7 +7,8 @@ that its quantiles fall where a normal distribution's do.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,8 +22,10 @@ from csvm.rows import DenseRows, Rows
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
 _TAIL = 0.01
 _HEAVY = 7.0  # Span over interquartile range: 3.4 if normal, 4.2 if exponential.
-# Shares of a normal distribution below evenly spaced points, from its 1st to its 99th percentile.
-_KNOT_SHARES = np.array([10, 26, 60, 122, 219, 349, 500, 651, 781, 878, 940, 974, 990]) / 1000
+_SKEWED = 8.0  # One side of the median over the other: 5.7 if exponential.
+_REACH, _LONG_REACH = 0.5, 4.0
+_DEVIATIONS = np.linspace(-3, 3, 17)  # Where the knots lie in a normal distribution,
+_NORMAL_SPAN = 4.65  # and its span.
 
 _loops = loops.load("scaling")
 
@@ -32,40 +35,45 @@ class DenseScaling(Step):
     columns: Columns
     middles: np.ndarray  # float64 (features,)
     inverse_spans: np.ndarray  # float64 (features,)
-    reach: float  # How many spans beyond its own a feature can get.
-    warps: np.ndarray  # int64 (warped, 2): the feature, and the output column it is written to
+    softness: np.ndarray  # float32 (features,): 1 / how many spans beyond its own a value can get
+    warped: np.ndarray  # int64: the features that are warped instead
     knots: np.ndarray  # float64 (warped, knots): values, ascending
     levels: np.ndarray  # float64 (warped, knots): what they become
-    means: np.ndarray  # float32 (outputs,), subtracted last
+    means: np.ndarray  # float32 (features,), subtracted last
     gain: float
 
     @classmethod
     def fit(
-        cls, rows: Rows, shuffled: np.ndarray, columns: Columns, keep_tails: bool, unit: bool
+        cls,
+        rows: Rows,
+        shuffled: np.ndarray,
+        columns: Columns,
+        unit: bool,
+        targets: np.ndarray | None = None,
     ) -> DenseScaling:
         """Bring spans to [-1, 1]; or with `unit`, centre and bring the mean squared norm to 1.
 
-        The sample is the first rows in `shuffled`. A regression target may follow a feature far into its tail. For that, `keep_tails`
-        squashes less, and keeps a heavy-tailed feature beside its warped copy.
+        The sample is the first rows in `shuffled`. If a regression's `targets` follow a feature
+        far into its heavy tail, that feature is left straight.
         """
         size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
         sample = rows[shuffled[:size]]
-        ordered = np.sort(np.ascontiguousarray(columns.to_array(sample, np.float64).T), axis=1)
-        ordered /= 4  # So that no difference overflows.
+        ordered = np.divide(columns.to_array(sample, np.float64).T, 4, order="C")  # No overflow.
+        ordered.sort(axis=1)
         low, high = _spans(ordered)
         if size < len(shuffled) and (unvaried := (low == 0) & (high == 0)).any():
             high[unvaried] = Columns(columns.used[unvaried]).largest(rows) / 4
-        inverse_spans = np.divide(
-            0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300
-        )
+        inverses = np.divide(0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300)
         heavy = np.flatnonzero(_heavy_tailed(ordered))
         knots, levels = _knots(ordered[heavy])
-        outputs = len(columns) + np.arange(len(heavy)) if keep_tails else heavy
+        softness = np.full(len(columns), 1 / _REACH, np.float32)
+        softness[heavy] = 1 / _LONG_REACH
+        means = np.zeros(len(columns), np.float32)
         step = cls(
-            columns, 2 * (low + high), inverse_spans, 4.0 if keep_tails else 0.5,
-            np.column_stack([heavy, outputs]), 4 * knots, levels,
-            np.zeros(len(columns) + keep_tails * len(heavy), np.float32), 2.0,
-        )  # fmt: skip
+            columns, 2 * (low + high), inverses, softness, heavy, 4 * knots, levels, means, 2.0
+        )
+        if targets is not None and len(heavy):
+            step = step._warping(step._better_warped(sample, targets[shuffled[:size]]))
         if unit:
             scaled = step.apply(sample).values / 2
             step.means = scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -73,43 +81,64 @@ class DenseScaling(Step):
             step.gain = float(1 / (np.sqrt(DenseRows(scaled).squared_norms().mean()) or 1))
         return step
 
+    def _warping(self, kept: np.ndarray | slice) -> DenseScaling:
+        return replace(
+            self, warped=self.warped[kept], knots=self.knots[kept], levels=self.levels[kept]
+        )
+
+    def _better_warped(self, sample: Rows, targets: np.ndarray) -> np.ndarray:
+        """Which heavy-tailed features a linear fit on both their forms mostly uses warped."""
+        forms = (self, self._warping(slice(0)))
+        both = np.hstack([form.apply(sample).values[:, self.warped] for form in forms], dtype=float)
+        both -= both.mean(axis=0)
+        both /= np.maximum(np.linalg.norm(both, axis=0), 1e-30)
+        gram = both.T @ both + 1e-3 * np.eye(both.shape[1])
+        shares = np.linalg.solve(gram, both.T @ (targets / (abs(targets).max() or 1)))
+        warped, straight = abs(shares).reshape(2, -1)
+        return 3 * warped >= straight
+
     @property
     def block_rows(self) -> int:
         return 8 * rows_per_block(len(self.means))
 
     def apply(self, rows: Rows) -> DenseRows:
-        if len(rows) <= rows_per_block(4 * len(self.means)):
-            return DenseRows(self._scaled(rows, np.empty((len(rows), len(self.means)), np.float32)))
+        if len(rows) == 1:
+            return DenseRows(self._scale(rows, np.empty((1, len(self.means)), np.float32)))
         return self.apply_to(rows, None)
+
+    def apply_all(self, rows: Rows) -> DenseRows:
+        return self.apply(rows)
 
     def apply_to(self, rows: Rows, chosen: np.ndarray | None) -> DenseRows:
         """The `chosen` rows or all, scaled a few at a time so that the doubles stay in cache."""
         out = np.empty((len(rows if chosen is None else chosen), len(self.means)), np.float32)
         thread_map(
-            lambda span: self._scaled(rows[span if chosen is None else chosen[span]], out[span]),
+            lambda span: self._scale(rows[span if chosen is None else chosen[span]], out[span]),
             spans(len(out), rows_per_block(4 * len(self.means))),
         )
         return DenseRows(out)
 
-    def _scaled(self, rows: Rows, out: np.ndarray) -> np.ndarray:
+    def _scale(self, rows: Rows, out: np.ndarray) -> np.ndarray:
         _loops.scale_dense(
-            self.columns.to_array(rows, np.float64), self.middles, self.inverse_spans, self.reach,
-            self.warps, self.knots, self.levels, self.means, self.gain, out,
+            self.columns.to_array(rows, np.float64), self.middles, self.inverse_spans,
+            self.softness, self.warped, self.knots, self.levels, self.means, self.gain, out,
         )  # fmt: skip
         return out
 
     def check(self, width: int) -> int:
-        features, outputs = self.columns.check(width), len(self.means)
-        require_array(self.middles, np.float64, features)
-        require_array(self.inverse_spans, np.float64, features)
-        require_array(self.means, np.float32, outputs)
-        require_array(self.warps, np.int64, None, 2, below=outputs)
-        require_array(self.warps[:, 0], np.int64, None, below=features)
-        require_array(self.knots, np.float64, len(self.warps), len(_KNOT_SHARES))
-        require_array(self.levels, np.float64, *self.knots.shape)
-        written = {*range(features), *self.warps[:, 1].tolist()}
-        require(len(written) == outputs >= features and self.reach > 0, "its scaling is impossible")
-        return outputs
+        features = self.columns.check(width)
+        for array in (self.middles, self.inverse_spans):
+            require_array(array, np.float64, features)
+        for array in (self.softness, self.means):
+            require_array(array, np.float32, features)
+        require_array(self.warped, np.int64, None, below=features)
+        for array in (self.knots, self.levels):
+            require_array(array, np.float64, len(self.warped), len(_DEVIATIONS))
+        require(
+            (np.diff(self.knots) >= 0).all() and (self.softness > 0).all(),
+            "its scaling is impossible",
+        )
+        return features
 
 
 def _at(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -132,23 +161,22 @@ def _spans(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _heavy_tailed(ordered: np.ndarray) -> np.ndarray:
     """Judged above each feature's least value, since many are mostly zero."""
-    count = ordered.shape[1]
     first = (ordered == ordered[:, :1]).sum(axis=1)
-    others = count - first
+    others = ordered.shape[1] - first
     tail = np.maximum(_TAIL * others, 3)
-    span = _at(ordered, count - 1 - tail) - _at(ordered, first + tail)
-    middle = _at(ordered, first + 0.75 * others) - _at(ordered, first + 0.25 * others)
-    return (others >= 50) & (middle > 0) & (span > _HEAVY * middle)
+    places = (tail, 0.25 * others, 0.5 * others, 0.75 * others, others - 1 - tail)
+    low, lower, median, upper, high = (_at(ordered, first + place) for place in places)
+    heavy = (high - low > _HEAVY * (upper - lower)) | (high - median > _SKEWED * (median - low))
+    return heavy & (others >= 50) & (upper > lower)
 
 
 def _knots(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Quantiles of each feature, of which its least value takes at most the first."""
-    count = ordered.shape[1]
+    """Quantiles of each feature, among which a repeated least value counts as one row."""
+    last = ordered.shape[1] - 1
+    shares = np.array([math.erfc(-deviation / math.sqrt(2)) / 2 for deviation in _DEVIATIONS])
     first = (ordered == ordered[:, :1]).sum(axis=1, keepdims=True) - 1
-    places = first + _KNOT_SHARES * (count - 1 - first)
-    places[:, 0] = np.where(first[:, 0] > _TAIL * count, 0, places[:, 0])
-    places = np.minimum(places, count - 4)
+    places = np.minimum(first + shares * (last - first), last - 3)
     knots = np.take_along_axis(ordered, places.astype(int), axis=1)
     # Equal knots share the mean of their levels.
     equal = knots[:, :, None] == knots[:, None, :]
-    return knots, equal @ np.linspace(-0.5, 0.5, len(_KNOT_SHARES)) / equal.sum(axis=2)
+    return knots, equal @ (_DEVIATIONS / _NORMAL_SPAN) / equal.sum(axis=2)

@@ -68,7 +68,9 @@ def _settle(
     if lam == 0:
         return replace(options, clusters=1), None
     space = pilot.space(distance)
-    count = usual_count(problem, space) if options.clusters == "auto" else int(options.clusters or 1)
+    count = (
+        usual_count(problem, space) if options.clusters == "auto" else int(options.clusters or 1)
+    )
     overlap = options.overlap or usual_overlap(len(problem), count)
     return replace(options, clusters=count, overlap=overlap, lam=lam, distance=distance), space
 

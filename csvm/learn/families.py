@@ -37,14 +37,8 @@ class Family:
 
     def __post_init__(self) -> None:
         """An option that the user gave is not searched."""
-        unset = [
-            axis
-            for axis in self.axes
-            if getattr(self.options, "clusters" if axis.name == SHARE else axis.name)
-            in (None, *(["auto"] if axis.name == SHARE else []), *([0] if axis.name == "gamma" else []))
-        ]
-        self.axes = unset
-        self.best: Point = tuple(axis.start for axis in unset)
+        self.axes = [axis for axis in self.axes if _is_unset(self.options, axis.name)]
+        self.best: Point = tuple(axis.start for axis in self.axes)
 
     def at(self, point: Point) -> tuple[Options, float | None]:
         """The options at a point, and the share of the usual clusters if that is searched."""
@@ -53,34 +47,47 @@ class Family:
         return replace(self.options, **values), share
 
 
+def _is_unset(options: Options, name: str) -> bool:
+    value = getattr(options, "clusters" if name == SHARE else name)
+    return value in (None, "auto") or (name == "gamma" and value == 0)
+
+
 def _rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
 def _costs(unit: float = 1.0, start: float = 8.0) -> Axis:
     exponents = range(-9, 16, 2)
-    values = [2.0**exponent if unit == 1 else _rounded(unit * 2.0**exponent) for exponent in exponents]
+    values = [
+        2.0**exponent if unit == 1 else _rounded(unit * 2.0**exponent) for exponent in exponents
+    ]
     middle = exponents.index(round(math.log2(start)))
     return Axis("C", values, middle, list(range(middle - 2, middle + 3)))
 
 
 def _gammas(typical: float) -> Axis:
     middle = round(math.log2(typical))
-    return Axis("gamma", [2.0 ** (middle + step) for step in range(-10, 15)], 10, [6, 8, 10, 12, 14])
+    return Axis(
+        "gamma", [2.0 ** (middle + step) for step in range(-10, 15)], 10, [6, 8, 10, 12, 14]
+    )
 
 
 def _tubes(problem: Problem) -> list[Axis]:
     if problem.task != REGRESS:
         return []
     spread = centre_and_spread(problem)[1]
-    return [Axis("epsilon", [_rounded(spread * share) for share in (0.005, 0.02, 0.06, 0.15, 0.4)], 2)]
+    return [
+        Axis("epsilon", [_rounded(spread * share) for share in (0.005, 0.02, 0.06, 0.15, 0.4)], 2)
+    ]
 
 
 def _kernel_family(name: str, problem: Problem, options: Options, rows: Rows | None) -> Family:
     """`rows` are as the kernel will see them; None if their mean squared norm is 1."""
     form, axes, unit = FORMS[options.kernel or "rbf"], [], 1.0
     if "gamma" in form.parameters:
-        axes.append(_gammas(0.5 if rows is None else gamma_from_distances(rows, form.gamma_from or "rbf")))
+        axes.append(
+            _gammas(0.5 if rows is None else gamma_from_distances(rows, form.gamma_from or "rbf"))
+        )
     if options.svm_type != 4:
         axes += _tubes(problem)
     if problem.task == REGRESS and options.map in (None, "exact") and mode_of(options) == KERNEL:
@@ -118,12 +125,16 @@ def rbf_options(problem: Problem, options: Options) -> Options | None:
     return replace(options, kernel="rbf", clusters=clusters, scale=True, distance=None)
 
 
-def families_for(problem: Problem, options: Options, rows: Rows, rbf_rows: Rows | None) -> list[Family]:
+def families_for(
+    problem: Problem, options: Options, rows: Rows, rbf_rows: Rows | None
+) -> list[Family]:
     """`rows` are scaled for the options' own mode, and `rbf_rows` for `rbf_options`."""
     mode = mode_of(options)
     if mode in (KERNEL, MAP):
         stretched = options.distance in ("diagonal", "full")
-        return [_kernel_family(options.kernel or "rbf", problem, options, None if stretched else rows)]
+        return [
+            _kernel_family(options.kernel or "rbf", problem, options, None if stretched else rows)
+        ]
     if mode == LINEAR:
         return [Family("linear", options, [*_tubes(problem), _costs(start=0.5)])]
     if mode == PAPER:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,7 +52,9 @@ class Pilot:
         size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
         # The metric is learned with fixed settings, so it does not depend on the user's.
-        self.objective = Objective.of(self.problem, with_linear_defaults(self.problem, Options(), 1, 1))
+        self.objective = Objective.of(
+            self.problem, with_linear_defaults(self.problem, Options(), 1, 1)
+        )
         self.seed, self.growth = seed or 0, rows / len(self.problem)
         size = len(self.problem)
         self.fitted, self.held_out = (

@@ -61,7 +61,7 @@ def _scaling(problem: Problem, options: Options) -> Step:
     if not holds_densely(rows, len(columns)):
         return SparseScaling.fit(rows, columns, problem.task != REGRESS)[0]
     shuffled = np.random.default_rng([options.seed or 0, 1]).permutation(len(rows))
-    return DenseScaling.fit(rows, shuffled, columns, problem.task == REGRESS, unit=False)
+    return DenseScaling.fit(rows, shuffled, columns, False, _regressed(problem))
 
 
 def _learned_distance(problem: Problem, options: Options) -> list[Step]:
@@ -77,6 +77,10 @@ def _learned_distance(problem: Problem, options: Options) -> list[Step]:
     return [scaling, Stretch(space.padded(max(space.width, 1)))]
 
 
+def _regressed(problem: Problem) -> np.ndarray | None:
+    return problem.targets if problem.task == REGRESS else None
+
+
 def holds_densely(rows: Rows, features: int) -> bool:
     """Whether centring, which fills in the zeros, is affordable."""
     if features <= _ALWAYS_DENSE_WIDTH:
@@ -88,15 +92,15 @@ def holds_densely(rows: Rows, features: int) -> bool:
 def scaled(problem: Problem, seed: int | None) -> tuple[Step, Problem]:
     """The default model's scaling, and the problem's distinct rows, scaled and in random order."""
     chosen, row_weights = distinct_rows(problem, np.random.default_rng([seed or 0, 1]))
-    columns, regress = Columns.fit(problem.rows), problem.task == REGRESS
+    columns = Columns.fit(problem.rows)
     step: Step
     rows: Rows
     if holds_densely(problem.rows, len(columns)):
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
-        step = DenseScaling.fit(problem.rows, chosen, columns, regress, unit=True)
+        step = DenseScaling.fit(problem.rows, chosen, columns, True, _regressed(problem))
         rows = step.apply_to(problem.rows, chosen)
     else:
-        step, rows = SparseScaling.fit(problem.rows[chosen], columns, not regress)
+        step, rows = SparseScaling.fit(problem.rows[chosen], columns, problem.task != REGRESS)
     groups = None if problem.groups is None else problem.groups[chosen]
     targets, classes = problem.targets[chosen], problem.classes[chosen]
     return step, replace(

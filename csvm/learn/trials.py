@@ -57,7 +57,9 @@ def _fold_spaces(arena: Arena, item: tuple[int, list[str], int | None]) -> dict[
     return {distance: pilot.space(distance) for distance in distances}
 
 
-def with_cluster_count(options: Options, share: float | None, problem: Problem, space: Space) -> Options:
+def with_cluster_count(
+    options: Options, share: float | None, problem: Problem, space: Space
+) -> Options:
     """Fill in -k and --overlap for so many rows."""
     count = options.clusters
     if not isinstance(count, int):
@@ -71,12 +73,13 @@ def run_path(arena: Arena, path: Path) -> list[tuple[OutOfFold, float] | CsvmErr
     started = time.monotonic()
     options, (fitted, held_out) = path.settings[0], arena.splits[path.fold]
     whole, space = arena.problem, None
-    if options.distance and options.clusters != 1 or options.distance and mode_of(options) == KERNEL:
-        space = arena.spaces[path.fold].get(options.distance) if arena.spaces else None
-    if arena.rbf_rows is not None and mode_of(options) == KERNEL and space is None:
+    stretched = mode_of(options) == KERNEL and options.distance in ("diagonal", "full")
+    if stretched or (mode_of(options) == DEFAULT and options.clusters != 1):
+        space = arena.spaces[path.fold][options.distance or "plain"]
+    if arena.rbf_rows is not None and mode_of(options) == KERNEL and not stretched:
         whole = replace(whole, rows=arena.rbf_rows)
     problem, rows = whole.subset(fitted[: path.rows]), whole.rows[held_out[: path.held_out]]
-    if space is not None and mode_of(options) == KERNEL:
+    if space is not None and stretched:
         problem.rows, rows = DenseRows(space.points(problem.rows)), DenseRows(space.points(rows))
 
     results: list[tuple[OutOfFold, float] | CsvmError] = []

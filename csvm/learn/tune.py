@@ -100,7 +100,9 @@ class _Tuner:
         search = Search(self.options, self.trials)
         with stage("Searching") as advance:
             for self.round, self.size in enumerate(sizes, 1):
-                self.scores: dict[Family, dict[Point, Trial | None]] = {f: {} for f in self.families}
+                self.scores: dict[Family, dict[Point, Trial | None]] = {
+                    f: {} for f in self.families
+                }
                 self._play(last=self.size == sizes[-1])
                 leader = self.families[0]
                 if winner := self.scores[leader].get(leader.best):
@@ -148,7 +150,14 @@ class _Tuner:
             if (left := self.deadline - time.monotonic()) <= 0:
                 return False
             paths = [
-                Path([family.at(p)[0] for p in run], family.at(run[0])[1], fold, self.size, rows, left)
+                Path(
+                    [family.at(p)[0] for p in run],
+                    family.at(run[0])[1],
+                    fold,
+                    self.size,
+                    rows,
+                    left,
+                )
                 for family, run in runs[first : first + batch]
                 for fold, rows in enumerate(quotas)
             ]
@@ -168,7 +177,9 @@ class _Tuner:
                 quotas.append(min(size, wanted))
         return quotas
 
-    def _record(self, family: Family, run: list[Point], folds: list[list], quotas: list[int]) -> None:
+    def _record(
+        self, family: Family, run: list[Point], folds: list[list], quotas: list[int]
+    ) -> None:
         chosen = [split[1][:rows] for split, rows in zip(self.arena.splits, quotas, strict=False)]
         truth = self.arena.problem.targets[np.sort(np.concatenate(chosen))]
         self.scores[family].update(dict.fromkeys(run))
@@ -196,7 +207,7 @@ class _Tuner:
 
 
 def _arena(problem: Problem, options: Options) -> Arena:
-    """Scaling sees no labels, so it is fitted once for all folds."""
+    """Scaling sees no class labels, so it is fitted once for all folds."""
     folds = make_folds(problem, options, options.folds or FOLDS)
     rng = np.random.default_rng([options.seed or 0, 4])
     splits: list[tuple[np.ndarray, np.ndarray]] = []
@@ -230,5 +241,7 @@ def _along(family: Family, point: Point) -> list[Point]:
 
 
 def _around(family: Family) -> list[Point]:
-    near = [point for axis in range(len(family.axes) - 1) for point in _steps(family, family.best, axis)]
+    near = [
+        point for axis in range(len(family.axes) - 1) for point in _steps(family, family.best, axis)
+    ]
     return [point for centre in [family.best, *near] for point in _along(family, centre)]

@@ -25,26 +25,26 @@ def scale_row(
     source: np.ndarray,
     middles: np.ndarray,
     inverse_spans: np.ndarray,
-    softness: np.float32,
+    softness: np.ndarray,
     means: np.ndarray,
     gain: np.float32,
     target: np.ndarray,
 ) -> None:
     for column in range(len(source)):
         position: float = (source[column] - middles[column]) * inverse_spans[column]
-        target[column] = (squash(position, softness) - means[column]) * gain
+        target[column] = (squash(position, softness[column]) - means[column]) * gain
 
 
 # pythran export scale_dense(
-#     float64[:, :] order(C), float64[], float64[], float,
-#     int64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float64[], float64[], float32[],
+#     int64[], float64[:, :] order(C), float64[:, :] order(C),
 #     float32[], float, float32[:, :] order(C))
 def scale_dense(
     values: np.ndarray,
     middles: np.ndarray,
     inverse_spans: np.ndarray,
-    reach: float,
-    warps: np.ndarray,
+    softness: np.ndarray,
+    warped: np.ndarray,
     knots: np.ndarray,
     levels: np.ndarray,
     means: np.ndarray,
@@ -52,12 +52,11 @@ def scale_dense(
     out: np.ndarray,
 ) -> None:
     """Apply a `csvm.features.scaling.DenseScaling`."""
-    softness: np.float32 = np.float32(1 / reach)
     for row in range(len(values)):
         scale_row(values[row], middles, inverse_spans, softness, means, np.float32(gain), out[row])
-        for number in range(len(warps)):
-            level: float = warp(values[row, warps[number, 0]], knots[number], levels[number])
-            out[row, warps[number, 1]] = (level - means[warps[number, 1]]) * gain
+        for number in range(len(warped)):
+            level: float = warp(values[row, warped[number]], knots[number], levels[number])
+            out[row, warped[number]] = (level - means[warped[number]]) * gain
 
 
 # pythran export scale_sparse(int64[], int32[], float32[] or float64[], float64[], float64[],
