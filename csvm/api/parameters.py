@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from csvm.base.errors import CsvmError, RowError
-from csvm.learn.options import DECLARED, FLAG
+from csvm.learn.options import DECLARED, FLAG, LIBSVM_KERNELS
 
 _NAME_OF = {flag: name for name, declared in DECLARED.items() for flag in declared.flags}
-_FLAG_AND_NUMBER = re.compile(r"(?<![\w-])(--?[A-Za-z][\w-]*)(?: (\d+)\b)?")
+_FLAG_AND_WORD = re.compile(r"(?<![\w-])(--?[A-Za-z][\w-]*)(?: (\w[\w-]*))?")
+_KERNEL_OF = {str(number): name for number, name in enumerate(LIBSVM_KERNELS)}
 
 
 def parameters_from(typed: str) -> dict[str, Any]:
@@ -38,15 +39,21 @@ def naming_parameters() -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise RowError(error.row, _FLAG_AND_NUMBER.sub(_as_parameter, error.cause)) from None
+        raise RowError(error.row, _FLAG_AND_WORD.sub(_as_parameter, error.cause)) from None
     except CsvmError as error:
-        raise CsvmError(_FLAG_AND_NUMBER.sub(_as_parameter, str(error))) from None
+        raise CsvmError(_FLAG_AND_WORD.sub(_as_parameter, str(error))) from None
 
 
 def _as_parameter(match: re.Match) -> str:
-    flag, number = match.groups()
+    flag, word = match.groups("")
     if flag not in _NAME_OF:
         return match[0]
     name = _NAME_OF[flag]
-    value = "True" if DECLARED[name].values is FLAG else number
-    return f"{name}={value}" if value else name
+    values = DECLARED[name].values
+    if name == "kernel":
+        word = _KERNEL_OF.get(word, word)
+    if word in values.words:
+        return f"{name}={word!r}"
+    if word.isdecimal() and values is not FLAG:
+        return f"{name}={word}"
+    return name + ("=True" if values is FLAG else "") + match[0].removeprefix(flag)
