@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from csvm import ClusteredSVC, ClusteredSVR, CsvmError, CsvmWarning
 from csvm.learn.options import Options
@@ -24,16 +24,10 @@ TARGETS = np.sin(X[:, 0]) + X[:, 1] ** 2
 EXACT = {"paper": True, "clusters": 1, "tol": 1e-9, "C": 0.01}
 
 
-def known_failures(estimator):
-    reason = "scaling and clustering count rows, not their weights"
-    names = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
-    return dict.fromkeys(names, reason)
-
-
-@pytest.mark.filterwarnings("ignore::csvm.CsvmWarning")
-@parametrize_with_checks([ClusteredSVC(), ClusteredSVR()], expected_failed_checks=known_failures)
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+@pytest.mark.filterwarnings("ignore::csvm.CsvmWarning", "ignore:.*does not inherit from")
+@pytest.mark.parametrize("estimator", [ClusteredSVC(), ClusteredSVR()], ids=repr)
+def test_scikit_learns_own_checks(estimator):
+    check_estimator(estimator, on_skip=None)
 
 
 def test_the_parameters_are_the_commands_options():
