@@ -31,7 +31,7 @@ The peer shown is the fastest that is at most {100 * CLEARLY_LESS_ACCURATE:g} po
 that was stopped there: its score is unknown, and its memory is the peak until then.
 
 Python peers read the files with scikit-learn's reader and save no model. Peak memory never reads
-lower than the benchmark's own, about 30 MB."""
+lower than the benchmark's own, about 20 MB."""
 
 
 def machine() -> str:
