@@ -1,6 +1,5 @@
 """Mutations of a model's structure. The checksum is made right, so only the checks stand guard."""
 
-import copy
 import pickle
 import random
 from collections.abc import Iterator
@@ -35,7 +34,7 @@ def mutate_model(content: bytes, donor: bytes, rng: random.Random) -> tuple[byte
         value = container[key]
         alike = [other for other in spare if type(other) is type(value)]
         if rng.random() < 0.05:
-            value = copy.deepcopy(rng.choice([None, *spare]))
+            value = _unshared(rng.choice([None, *spare]))
         elif isinstance(value, tuple):
             value = _mutate_array(value, rng)
         elif isinstance(value, bool):
@@ -45,13 +44,20 @@ def mutate_model(content: bytes, donor: bytes, rng: random.Random) -> tuple[byte
         elif isinstance(value, float):
             value = rng.choice(FLOATS)
         elif isinstance(value, list) and value and rng.random() < 0.7:
-            value = [copy.deepcopy(rng.choice(value)) for _ in range(rng.randint(0, 3))]
+            value = [_unshared(rng.choice(value)) for _ in range(rng.randint(0, 3))]
         else:
-            value = copy.deepcopy(rng.choice(alike or spare))
+            value = _unshared(rng.choice(alike or spare))
         container[key] = value
         owner = container["part"] if isinstance(container, dict) else "list"
         changed.append(f"{owner}.{key} = {value!r:.60}")
     return resealed(stored), "; ".join(changed)
+
+
+def _unshared(value: Any) -> Any:
+    """A copy with tuples of its own, unlike deepcopy's: the loader refuses shared containers."""
+    if isinstance(value, dict):
+        return {key: _unshared(item) for key, item in value.items()}
+    return type(value)(map(_unshared, value)) if isinstance(value, list | tuple) else value
 
 
 def _mutate_array(stored: tuple, rng: random.Random) -> tuple:
