@@ -9,6 +9,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VENV_PYTHON := .venv/bin/python
 PIP_INSTALL := $(VENV_PYTHON) -m pip install --quiet
 SOURCES := pyproject.toml meson.build $(shell find csvm -name '*.py' -o -name meson.build)
+EVERYTHING := .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask
 # $(call install-listed,KEYS) installs one of pyproject.toml's lists of requirements.
 install-listed = $(VENV_PYTHON) -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' | $(PIP_INSTALL) -r /dev/stdin
@@ -24,10 +25,10 @@ demo: .venv/has-csvm ## train and score a Clustered SVM on the letter data
 	.venv/bin/csvm-train data/letter.train build/demo/letter.model
 	.venv/bin/csvm-predict data/letter.test build/demo/letter.model build/demo/letter.out
 
-test: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask ## run the tests
+test: $(EVERYTHING) ## run the tests
 	$(VENV_PYTHON) -m pytest $(ARGS)
 
-lint: .venv/has-csvm .venv/extra-dev ## check formatting, style and types
+lint: $(EVERYTHING) ## check formatting, style and types
 	$(VENV_PYTHON) -m ruff format --check .
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m mypy
