@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from tests.benchmarks.datasets import Dataset
 from tests.benchmarks.jobs import (
     START_UP,
+    SVM_EASY,
     Job,
     api,
     command,
@@ -224,7 +225,7 @@ def _tuning() -> Iterator[Case]:
     for name, score in TUNED_RBF_SCORES.items():
         peers, speedup = (), None
         if name == "satimage":
-            peers, speedup = (command("svm-easy train test"),), 30
+            peers, speedup = (SVM_EASY,), 30
         elif name in ("letter", "ijcnn1", "a9a"):
             peers, speedup = (libsvm(),), 1 / 3
         yield Case("tuning", name, csvm("--tune"), peers, speedup=speedup, score=score - 0.3)

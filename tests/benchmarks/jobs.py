@@ -34,12 +34,12 @@ class Job:
     def installed(self) -> bool:
         if self.tool in _MODULES:
             return find_spec(_MODULES[self.tool]) is not None
-        return all(shutil.which(command[0]) for command in self.commands)
+        return bool(shutil.which(self.tool if self == SVM_EASY else self.commands[0][0]))
 
 
-def command(line: str, tool: str | None = None) -> Job:
+def command(line: str) -> Job:
     program, _, setting = line.partition(" ")
-    return Job(tool or program, setting, (tuple(shlex.split(line)),))
+    return Job(program, setting, (tuple(shlex.split(line)),))
 
 
 def _train_and_predict(tool: str, prefix: str, options: str) -> Job:
@@ -93,4 +93,5 @@ def probe(tool: str, name: str) -> Job:
     return Job(tool, name, ((sys.executable, str(_HERE / "probes.py"), name),))
 
 
+SVM_EASY = Job("svm-easy", "on one core, as shipped", (("sh", str(_HERE / "easy.sh")),))
 START_UP = Job("Python", "start-up", ((sys.executable, "-c", "import numpy, click, joblib"),))

@@ -64,7 +64,7 @@ def measure(job: Job, data: Dataset, limit: float) -> Run:
             if status and run.whole >= limit:
                 return Run(data.name, job.label, STOPPED, limit, peak_mb=run.peak_mb)
             if status:
-                print((folder / "stderr").read_text(errors="replace")[-400:].strip())
+                print(*(folder / "stderr").read_text(errors="replace").splitlines()[-1:])
                 return Run(data.name, job.label, FAILED, run.whole)
         run.fit, run.predict = times[0], times[1] if len(times) > 1 else None
         with (folder / "stdout").open("rb") as file:
