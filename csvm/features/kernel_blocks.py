@@ -6,8 +6,9 @@ through an inverted index, so sparse data stays sparse and memory follows the st
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,17 +18,28 @@ from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.features.columns import Columns
 from csvm.features.kernels import Kernel
+from csvm.features.step import rows_per_block
 from csvm.loops.kernels import CAUCHY, PRODUCT
-from csvm.rows import DenseRows, Rows, SparseRows, starts_from
+from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse, starts_from
 
 SINGLE_ROUNDING = 2.0**-24
 _TILE_COLUMNS, _TILE_BYTES = 512, 1 << 19
 # Nanoseconds that a column adds to one kernel value: in a dense product; in a sparse row's
 # product with a dense tile, if every row used it; and in an inverted index, likewise.
-_DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.009, 0.03, 0.7
+_DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.015, 0.025, 0.7
+_WORTH_MIRRORING = 1.0
 _SAMPLE_ROWS = 2048
 
 _loops, _row_loops = loops.load("kernels"), loops.load("rows")
+
+
+def each(task: Callable[[Any], None], items: Iterable) -> None:
+    """`thread_map`, whose closures outlive it in a cycle, with the task's arrays freed at once."""
+    held = [task]
+    try:
+        thread_map(lambda item: held[0](item), items)
+    finally:
+        held.clear()
 
 
 @dataclass(eq=False)
@@ -44,38 +56,46 @@ class Layout:
 
     @classmethod
     def of(cls, kernel: Kernel, rows: Rows) -> Layout:
+        form = kernel.form
         sample = rows[np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS + 1)]
         if isinstance(sample, DenseRows):
             shares = np.count_nonzero(sample.values, axis=0) / max(len(sample), 1)
         else:
             shares = np.bincount(sample.indices, minlength=rows.width) / max(len(sample), 1)
-        product = kernel.form.term == PRODUCT
-        centred = product and kernel.form.distance
-        prepared, squares = kernel.prepared(rows), kernel.form.term == CAUCHY
-        sizes = prepared.squared_norms() if squares else kernel.own_sums(prepared)
         in_index = _INDEX_COST * shares**2 + _SPARSE_COST / 2 * shares
-        costs = np.full(rows.width, _DENSE_COST)
-        sparse_total = np.minimum(_SPARSE_COST * shares, in_index).sum()
-        dense = (
-            not product
-            or np.minimum(costs, in_index).sum() < sparse_total + 0.1
-            or (centred and kernel.rate * sizes.max(initial=0) > 1e3)
-        )
-        costs = costs if dense else _SPARSE_COST * shares
+        movable = form.term == PRODUCT and form.distance and len(rows) > 0
+        medians = np.zeros(rows.width)
+        if movable and len(usual := np.flatnonzero(shares > 0.5).astype(np.int32)):
+            # Distances ignore a shift, and a column that is mostly one value turns sparse.
+            values = Columns(usual).to_array(
+                sample[np.arange(0, len(sample), len(sample) // 128 + 1)], np.float64
+            )
+            medians[usual] = np.sort(values, axis=0)[len(values) // 2]
+            shares[usual] = (values != medians[usual]).mean(axis=0)
+        as_dense, as_sparse = np.full(rows.width, _DENSE_COST), _SPARSE_COST * shares
+        totals = [np.minimum(costs, in_index).sum() for costs in (as_dense, as_sparse)]
+        dense = bool(form.term != PRODUCT or totals[0] < 1.2 * totals[1] + 0.05)
+        costs = as_dense if dense else as_sparse
         common = costs < in_index
-        saving = (costs - in_index)[~common].sum() if dense else np.inf
-        if saving < max(0.1, costs.sum() / 8) or (not dense and rows.width <= 512):
+        saving = (costs - in_index)[~common].sum() if dense else rows.width * 1e-4
+        if saving < max(0.05, costs.sum() / 16):
             common[:] = True  # Two parts are not worth their upkeep.
-        cost = 0.15 + float(np.where(common, costs, in_index).sum()) * (1 if product else 8)
+        cost = 0.2 + np.where(common, costs, in_index).sum() * (1 if form.term == PRODUCT else 4)
         parts = (Columns(np.flatnonzero(mask).astype(np.int32)) for mask in (common, ~common))
-        layout = cls(kernel, next(parts), next(parts), dense, None, cost)
-        if centred and dense and len(rows):
+        layout = cls(kernel, next(parts), next(parts), dense, None, float(cost))
+        if movable and dense:
             layout.centre = layout.common.to_array(sample, np.float64).mean(axis=0)
-        layout.single_error = layout._single_error(rows, sample, sizes)
+        elif medians.any():
+            layout.centre = medians[common]
+        layout.single_error = layout._single_error(rows, sample)
         return layout
 
-    def _single_error(self, rows: Rows, sample: Rows, sizes: np.ndarray) -> float:
-        kernel, largest = self.kernel, sizes.max(initial=0)
+    def _single_error(self, rows: Rows, sample: Rows) -> float:
+        kernel, prepared = self.kernel, self.kernel.prepared(rows)
+        sizes = (
+            prepared.squared_norms() if kernel.form.term == CAUCHY else kernel.own_sums(prepared)
+        )
+        largest = sizes.max(initial=0)
         if not 1e-12 < largest < 1e24 or (kernel.gamma and not 1e-12 < kernel.gamma < 1e12):
             return np.inf
         if not kernel.form.distance:
@@ -100,8 +120,10 @@ class Layout:
         common: Rows
         if self.dense:
             common = DenseRows(self._matrix(rows, dtype))
-        else:
+        elif self.centre is None or not len(rows):
             common = self.common.apply(rows).to_sparse().astype(dtype)
+        else:
+            common = self._shifted(rows, dtype)
         if kernel.form.term != CAUCHY:  # Its dense loop takes the differences themselves.
             sums += kernel.own_sums(common)
         return Points(self, common, rare, (sums / 2).astype(dtype))
@@ -113,8 +135,14 @@ class Layout:
         def fill(span: slice) -> None:
             np.subtract(self.common.to_array(rows[span], np.float64), centre, out=matrix[span])
 
-        thread_map(fill, spans(len(rows), (1 << 17) // (len(self.common) + 1) + 1))
+        each(fill, spans(len(rows), rows_per_block(4 * len(self.common))))
         return matrix
+
+    def _shifted(self, rows: Rows, dtype: DTypeLike) -> SparseRows:
+        blocks = spans(len(rows), rows_per_block(4 * len(self.common)))
+        return stack_sparse(
+            thread_map(lambda span: DenseRows(self._matrix(rows[span], dtype)).to_sparse(), blocks)
+        )
 
 
 @dataclass(eq=False)
@@ -174,12 +202,12 @@ class Panel:
         _loops.invert(rare.starts, rare.indices, rare.values, lists.copy(), owners, listed)
         return columns, SparseRows(lists, owners, listed, len(points))
 
-    def _sums(self, points: Points) -> Iterator[tuple[slice, np.ndarray]]:
+    def _sums(self, points: Points, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
         """Each tile of S(points, the panel's points), in a buffer that the next overwrites."""
         term, common, rare = self.kernel.form.term, points.common, points.rare
         widest = self._spans[0].stop if self._spans else 0
         buffer = aligned_zeros((len(points) * widest,), points.dtype)
-        for span, (columns, index) in zip(self._spans, self._tiles, strict=True):
+        for span, (columns, index) in zip(self._spans[first:], self._tiles[first:], strict=True):
             checkpoint()
             sums = buffer[: len(points) * columns.shape[1]].reshape(-1, columns.shape[1])
             if isinstance(common, DenseRows) and term == PRODUCT:
@@ -195,10 +223,10 @@ class Panel:
                 _loops.sparse_sums(term, rare.starts, rare.indices, rare.values, *lists, sums)
             yield span, sums
 
-    def tiles(self, points: Points) -> Iterator[tuple[slice, np.ndarray]]:
+    def tiles(self, points: Points, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
         """Likewise the tiles of K, for up to about `block_rows` points."""
         kernel, form = self.kernel, self.kernel.form
-        for span, sums in self._sums(points):
+        for span, sums in self._sums(points, first):
             if form.distance and sums.dtype == np.float32:
                 _loops.decay(sums, points.halves, self.points.halves[span], kernel.rate)
             elif form.distance:
@@ -220,6 +248,24 @@ class Panel:
         """K(rows, the panel's rows), for rows renumbered as those were."""
         return self.matrix(self.points.layout.points(rows, self.points.dtype))
 
+    def own_matrix(self) -> np.ndarray:
+        """K among the panel's own points. Dear values are computed once and mirrored."""
+        if self.points.layout.cost < _WORTH_MIRRORING or len(self._spans) < 2:
+            return self.matrix(self.points)
+        out = np.empty((len(self), len(self)), self.points.dtype)
+
+        def fill(first: int) -> None:
+            own = self._spans[first]
+            for some in spans(own.stop - own.start, self.block_rows):
+                rows = slice(own.start + some.start, own.start + some.stop)
+                for span, tile in self.tiles(self.points[rows], first):
+                    out[rows, span] = tile
+                    if span != own:
+                        _loops.mirror(tile, out, span.start, rows.start)
+
+        each(fill, range(len(self._spans)))
+        return out
+
     def matrix(self, points: Points) -> np.ndarray:
         out = np.empty((len(points), len(self)), points.dtype)
 
@@ -227,17 +273,17 @@ class Panel:
             for span, tile in self.tiles(points[rows]):
                 out[rows, span] = tile
 
-        thread_map(fill, spans(len(points), self.block_rows))
+        each(fill, spans(len(points), self.block_rows))
         return out
 
-    def times(self, points: Points, weights: np.ndarray) -> np.ndarray:
-        """K(points, the panel's points) @ weights, in double precision, with K never whole."""
-        out = np.zeros((len(points), weights.shape[1]))
-        weights = weights.astype(points.dtype)
+    def times(self, points: Points, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """K(points[chosen], the panel's points) @ weights.T, summed in double precision."""
+        out = np.zeros((len(chosen), len(weights)))
+        weights = np.ascontiguousarray(weights, points.dtype)
 
         def fill(rows: slice) -> None:
-            for span, tile in self.tiles(points[rows]):
-                out[rows] += tile @ weights[span]
+            for span, tile in self.tiles(points[chosen[rows]]):
+                _loops.add_weighted(tile, weights, span.start, out[rows])
 
-        thread_map(fill, spans(len(points), self.block_rows))
+        each(fill, spans(len(chosen), self.block_rows))
         return out

@@ -1,4 +1,4 @@
-"""Cross-validation. Each fold is trained from scratch, so nothing sees its held-out labels."""
+"""Cross-validation. Each fold has a model of its own, which owes nothing to its held-out labels."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, rows_numbered, warn
 from csvm.base.parallel import spread
-from csvm.learn.options import Options
+from csvm.learn.options import KERNEL, Options, mode_of
 from csvm.learn.problem import Problem
 from csvm.learn.train import make_folds, train_without
 from csvm.model.metrics import ClassTally, RegressionTally
@@ -38,8 +38,20 @@ def cross_validate(problem: Problem, options: Options, count: int) -> OutOfFold:
     if count > len(problem):
         warn(f"# folds ({count}) > # data ({len(problem)}), so one row is left out at a time.")
     folds = make_folds(problem, options, count)
-    parts = spread(_predict_fold, (problem, options, folds), range(len(folds)), "Validating")
+    if _shares_kernel_values(problem, options):
+        from csvm.learn.exact_validation import fold_models
+
+        models = zip(fold_models(problem, options, folds), folds, strict=True)
+        parts = [_predict_rows(model, problem, options, fold) for model, fold in models]
+    else:
+        parts = spread(_predict_fold, (problem, options, folds), range(len(folds)), "Validating")
     return pooled(parts, folds)
+
+
+def _shares_kernel_values(problem: Problem, options: Options) -> bool:
+    """Whether all folds have one kernel matrix: nothing is fitted before the exact solver."""
+    plain = not (options.scale or options.distance) and options.clusters in (None, 1)
+    return mode_of(options) == KERNEL and plain and len(problem.labels) != 1
 
 
 def pooled(parts: list[OutOfFold], folds: list[np.ndarray]) -> OutOfFold:
@@ -56,9 +68,14 @@ def pooled(parts: list[OutOfFold], folds: list[np.ndarray]) -> OutOfFold:
 
 def _predict_fold(job: tuple[Problem, Options, list[np.ndarray]], fold: int) -> OutOfFold:
     problem, options, folds = job
-    model = train_without(problem, options, folds, fold)
-    with rows_numbered(folds[fold]):
-        rows = problem.rows[folds[fold]]
+    return _predict_rows(
+        train_without(problem, options, folds, fold), problem, options, folds[fold]
+    )
+
+
+def _predict_rows(model: Model, problem: Problem, options: Options, fold: np.ndarray) -> OutOfFold:
+    with rows_numbered(fold):
+        rows = problem.rows[fold]
         said = predict(model, rows, options.metric == "auc", bool(options.probability))
     return aligned(said, model, problem, options)
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .vectors import dot
+
 PRODUCT = 0
 OVERLAP = 1
 CHI2 = 2
@@ -136,10 +138,8 @@ def sparse_sums(
             )
 
 
-def power_of_four(exponent: np.float32) -> np.float32:
-    """4^exponent for exponents up to 0, and 0 below -30 or for NaN, in steps that vectorise."""
-    lowest = np.float32(-31)
-    bounded = min(exponent if exponent > lowest else lowest, np.float32(0))
+def power_of_four(bounded: np.float32) -> np.float32:
+    """4^bounded from -30 to 0, and 0 at -31, in steps that vectorise."""
     whole = np.int32(np.float32(0.5) - bounded)
     part = bounded + np.float32(whole)
     # The minimax polynomial of 2^part on [-1/2, 1/2], as in Cephes' exp2f.
@@ -157,7 +157,32 @@ def power_of_four(exponent: np.float32) -> np.float32:
 def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: float) -> None:
     """sums[i, j] becomes exp(rate (sums[i, j] - halves[i] - other_halves[j]))."""
     scale = np.float32(rate / np.log(4.0))
+    # Were the floor a constant, the compiler would give it a slow path of its own.
+    floor = np.float32(-31 + 0 * rate)
     for row in range(len(sums)):
         line, half = sums[row], halves[row]
         for at in range(len(line)):
-            line[at] = power_of_four(scale * (line[at] - half - other_halves[at]))
+            exponent = scale * (line[at] - half - other_halves[at])
+            line[at] = power_of_four(exponent if exponent > floor else floor)  # NaN is far, too.
+
+
+# pythran export add_weighted(float32[:, :] order(C), float32[:, :] order(C), int,
+#                             float64[:, :] order(C))
+# pythran export add_weighted(float64[:, :] order(C), float64[:, :] order(C), int,
+#                             float64[:, :] order(C))
+def add_weighted(tile: np.ndarray, weights: np.ndarray, first: int, out: np.ndarray) -> None:
+    """out += tile @ weights[:, first:].T, for so few lines of weights that BLAS would crawl."""
+    for row in range(len(tile)):
+        for line in range(len(weights)):
+            out[row, line] += dot(tile[row], weights[line, first:], tile.shape[1])
+
+
+# pythran export mirror(float32[:, :] order(C), float32[:, :] order(C), int, int)
+# pythran export mirror(float64[:, :] order(C), float64[:, :] order(C), int, int)
+def mirror(tile: np.ndarray, out: np.ndarray, top: int, left: int) -> None:
+    """Write the transpose of `tile` at out[top, left], in strips that stay in the cache."""
+    for start in range(0, len(tile), 16):
+        for column in range(tile.shape[1]):
+            line = out[top + column]
+            for row in range(abs(start), abs(min(start + 16, len(tile)))):
+                line[abs(left + row)] = tile[row, column]

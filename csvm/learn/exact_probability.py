@@ -1,0 +1,62 @@
+"""-b 1 as LIBSVM does it: a sigmoid for each pair of classes, fitted on five folds of that pair."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from csvm.base.errors import CsvmError
+from csvm.learn.exact_pairs import Folding, Pairs, Solution
+from csvm.learn.folds import Shuffler
+from csvm.learn.options import Options
+from csvm.learn.platt import fit_sigmoid
+from csvm.learn.problem import Problem
+from csvm.learn.train import CALIBRATION_FOLDS, make_folds
+from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
+
+_MANY_ROWS, _LOOSE_TOLERANCE = 2000, 0.05
+
+
+def held_out_scores(
+    pairs: Pairs, options: Options, solution: Solution, shuffler: Shuffler
+) -> np.ndarray:
+    """The table of decision values that the sigmoids are fitted on."""
+    assert options.tol is not None
+    problem = pairs.problem
+    folds = np.zeros((len(problem), pairs.classes - 1), np.int8)
+    if problem.groups is not None:
+        for number, fold in enumerate(make_folds(problem, options, CALIBRATION_FOLDS)):
+            folds[fold] = number
+    else:
+        for first, second in combinations(range(pairs.classes), 2):
+            early, late = pairs.members[first], pairs.members[second]
+            count = len(early) + len(late)
+            numbers = np.empty(count, np.int8)
+            cuts = (np.arange(1, count + 1) * CALIBRATION_FOLDS - 1) // count
+            numbers[shuffler.shuffled(np.arange(count))] = cuts
+            folds[early, second - 1], folds[late, first] = np.split(numbers, [len(early)])
+    # Two numbers are fitted to these scores, and small errors in many of them average out.
+    if options.svm_type == 0 and 2 * len(problem) > _MANY_ROWS * pairs.classes:
+        options = replace(options, tol=max(options.tol, min(50 * options.tol, _LOOSE_TOLERANCE)))
+    return pairs.scores(options, Folding(folds, range(CALIBRATION_FOLDS)), solution)
+
+
+def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
+    members = [np.flatnonzero(problem.classes == one) for one in range(len(problem.labels))]
+    sigmoids = []
+    for first, second in combinations(range(len(members)), 2):
+        early, late = members[first], members[second]
+        values = np.concatenate([scores[early, second - 1], scores[late, first]])
+        weights = problem.row_weights[np.concatenate([early, late])]
+        sigmoids.append(fit_sigmoid(values, np.arange(len(values)) < len(early), weights))
+    return PairwiseSigmoids(*np.array(sigmoids).T.copy())
+
+
+def density_marks(scores: np.ndarray) -> DensityMarks:
+    marks = DensityMarks.fit(scores)
+    if marks is None:
+        raise CsvmError(
+            f"one-class probabilities need {MARKS // 2} training rows on each side of the "
+            "boundary. Change -n, or leave out -b 1."
+        )
+    return marks

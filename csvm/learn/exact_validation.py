@@ -1,0 +1,58 @@
+"""Cross-validation of an exact kernel: folds solved side by side, on shared kernel values."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from csvm.base.parallel import spans
+from csvm.learn.exact import fit
+from csvm.learn.exact_options import allowance_for, check_solution, settled, warn_if_long
+from csvm.learn.exact_pairs import Folding, Pairs
+from csvm.learn.folds import Shuffler, others
+from csvm.learn.options import KERNEL, Options
+from csvm.learn.problem import Problem
+from csvm.learn.train import assemble, train_without
+from csvm.model.model import REGRESS, Model, Origin
+
+_FOLDS_AT_ONCE = 5
+_START_TOLERANCE = 0.3
+
+
+def fold_models(problem: Problem, options: Options, folds: list[np.ndarray]) -> Iterator[Model]:
+    """For each fold in turn, the model of all the other rows."""
+    options, kernel = settled(problem, options)
+    if options.probability and problem.task != REGRESS:
+        yield from _calibrated_models(problem, options, folds)
+        return
+    pairs = Pairs.of(problem, kernel, allowance_for(options))
+    warn_if_long(pairs, options)
+    numbers = np.empty((len(problem), 1), np.int64)
+    for number, fold in enumerate(folds):
+        numbers[fold] = number
+    table = np.broadcast_to(numbers, (len(problem), pairs.classes - 1))
+    start = None
+    if len(folds) > _FOLDS_AT_ONCE:
+        pairs = pairs.keeping_values()
+    if _START_TOLERANCE:
+        start = pairs.solve(replace(options, tol=_START_TOLERANCE))
+    for some in spans(len(folds), _FOLDS_AT_ONCE):
+        folding = Folding(table, range(some.start, some.stop))
+        for solution in pairs.solve_folds(options, folding, start):
+            check_solution(solution, pairs, options)
+            machine = pairs.machine(solution, options)
+            yield Model(problem.task, problem.labels, (), machine, Origin(KERNEL))
+
+
+def _calibrated_models(
+    problem: Problem, options: Options, folds: list[np.ndarray]
+) -> Iterator[Model]:
+    """In LIBSVM one random stream cuts the outer folds and then each one's inner folds."""
+    shuffler = Shuffler(options.seed)
+    shuffler.shuffled(np.arange(len(problem)))
+    for fold in range(len(folds)):
+        part = problem.subset(others(folds, fold))
+        if len(part.labels) == 1:
+            yield train_without(problem, options, folds, fold)
+        else:
+            yield assemble(part, fit(part, options, shuffler))

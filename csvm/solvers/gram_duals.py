@@ -1,0 +1,103 @@
+"""The dual that all five kinds of SVM share, in signed coefficients:
+
+    minimise    1/2 beta' K beta - targets' beta + tube sum_i |beta_i|
+    subject to  low <= beta <= high, and the sum of beta over each group stays as it starts.
+
+There is one group, or two for the nu types. Several duals may share one K, as folds do.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.errors import CsvmError
+from csvm.base.memory import aligned_zeros
+
+_loops = loops.load("smo")
+
+
+class Survey(NamedTuple):
+    gaps: np.ndarray  # (duals,): the largest violation, which LIBSVM's -e bounds
+    levels: np.ndarray  # (groups, duals): the multiplier of each group's equality
+    worst: np.ndarray  # (groups, duals, 2): the most violating pair
+
+
+@dataclass(eq=False)
+class Duals:
+    """The arrays are float64 (duals, variables) in C order."""
+
+    beta: np.ndarray
+    pull: np.ndarray  # targets - K beta
+    low: np.ndarray
+    high: np.ndarray
+    tube: float
+    split: int  # Where the second group starts: at the end if there is none.
+    steps: np.ndarray  # int64 (duals,): pair updates so far, shared with every part
+
+    def __len__(self) -> int:
+        return len(self.beta)
+
+    @property
+    def size(self) -> int:
+        return self.beta.shape[1]
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.pull, self.beta, self.low, self.high
+
+    @property
+    def _groups(self) -> list[tuple[int, int]]:
+        return [(0, self.split), (self.split, self.size)][: 1 + (self.split < self.size)]
+
+    def one(self, dual: int) -> Duals:
+        """A view of one dual."""
+        pull, beta, low, high = (array[dual : dual + 1] for array in self._arrays)
+        return Duals(beta, pull, low, high, self.tube, self.split, self.steps[dual : dual + 1])
+
+    def restricted(self, chosen: np.ndarray) -> Duals:
+        """A copy in which only the `chosen` variables, in ascending order, remain."""
+        pull, beta, low, high = (array.take(chosen, axis=1) for array in self._arrays)
+        return Duals(
+            beta, pull, low, high, self.tube, int(chosen.searchsorted(self.split)), self.steps
+        )
+
+    def survey(self) -> Survey:
+        if not np.isfinite(self.pull).all():
+            raise overflow()
+        shape = (len(self._groups), len(self))
+        gaps, levels, worst = np.empty(shape), np.empty(shape), np.zeros((*shape, 2), np.int64)
+        for at, group in enumerate(self._groups):
+            _loops.survey(*self._arrays, self.tube, *group, gaps[at], levels[at], worst[at])
+        return Survey(gaps.max(axis=0), levels, worst)
+
+    def urges(self, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
+        """How far any dual wants each variable up and down, (2, variables), and the free ones."""
+        urges, free = np.full((2, self.size), -np.inf), np.zeros(self.size, bool)
+        for group, levels in zip(self._groups, survey.levels, strict=True):
+            _loops.violations(*self._arrays, self.tube, *group, levels, urges, free)
+        return urges, free
+
+    def descend(self, matrices: np.ndarray, survey: Survey, tolerance: float, most: int) -> None:
+        """Take up to `most` pair steps on each dual. They use the (any, n, n) matrices in turn."""
+        # Pulls measured from the multiplier keep the digits that matter in single precision.
+        levels = np.repeat(survey.levels.T, [stop - first for first, stop in self._groups], axis=1)
+        pull = aligned_zeros(self.pull.shape, matrices.dtype)
+        np.subtract(self.pull, levels, out=pull)
+        work = aligned_zeros((6, -(-self.size // 16) * 16), matrices.dtype)
+        keys = work[0, : self.size].view(f"i{work.itemsize}")
+        _loops.descend(
+            matrices, pull, self.beta, self.low, self.high, self.tube, self.split,
+            0.98 * tolerance, most, work, keys, -(1 << 8 * work.itemsize - 1), self.steps,
+        )  # fmt: skip
+        np.add(pull, levels, out=self.pull)
+
+
+def overflow() -> CsvmError:
+    return CsvmError(
+        "the kernel's values overflow. Scale the data (--scale or csvm-scale), "
+        "or lower -g, -d or -c."
+    )
