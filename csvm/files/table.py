@@ -95,7 +95,7 @@ class TableBuilder:
     def _reserve(self, entries: int, share: float) -> None:
         if entries > len(self._values):
             # Room that is never written takes no memory. The cap is for a start unlike the rest.
-            expected = entries * min(1.125 / share, 32) if share else entries * 4
+            expected = entries * min(1.125 / share, 256) if share else entries * 4
             size = entries if share == 1 else int(max(expected, 1.25 * len(self._values)))
             indices, values = np.empty(size, np.int32), np.empty(size)
             indices[: self._filled] = self._indices[: self._filled]

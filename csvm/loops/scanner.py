@@ -28,13 +28,14 @@ QID_MODULUS = 576460752303423433  # A prime under 2^59: longer qids are folded i
 MANTISSA_FULL = 100000000000000000
 EXACT_INTEGERS = 9007199254740992
 EXACT_POWERS = 22
+SAFE_DIGITS = 18
 NOT_A_NUMBER = 0
 CONVERTED = 1
 UNDECIDED = 2
 
 
 def byte(text: np.ndarray, at: int) -> int:
-    return int(text[abs(at)])  # abs spares the check for a negative index.
+    return int(text[abs(at)])  # abs lets the compiler drop the check for a negative index.
 
 
 def is_digit(code: int) -> bool:
@@ -54,8 +55,9 @@ def ends_word(code: int) -> bool:
 
 
 def skip_blanks(text: np.ndarray, at: int) -> int:
-    while byte(text, at) == SPACE or byte(text, at) == TAB:
-        at += 1
+    for end in range(abs(at), len(text)):
+        if text[end] != SPACE and text[end] != TAB:
+            return end
     return at
 
 
@@ -88,31 +90,47 @@ def to_double(mantissa: int, exponent: int, cut: bool, powers: np.ndarray) -> tu
     return value, CONVERTED if value == above else UNDECIDED
 
 
+def scan_digits(text: np.ndarray, at: int, number: int) -> tuple[int, int]:
+    """`number` with the digits at `at` appended, and where they end. It may overflow."""
+    for end in range(abs(at), len(text)):
+        digit = int(text[end]) - ZERO
+        if not 0 <= digit <= 9:
+            return number, end
+        number = number * 10 + digit
+    return number, len(text)
+
+
+def leading_digits(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """As many significant digits as fit, and how many more there were."""
+    mantissa, dropped = 0, 0
+    for at in range(start, end):
+        if byte(text, at) != POINT:
+            if mantissa < MANTISSA_FULL:
+                mantissa = mantissa * 10 + (byte(text, at) - ZERO)
+            else:
+                dropped += 1
+    return mantissa, dropped
+
+
 def scan_number(text: np.ndarray, at: int, powers: np.ndarray) -> tuple[float, int, int]:
     """The number at `at`, where it ends, and how the conversion went."""
     negative = byte(text, at) == MINUS
-    at += int(negative) + int(byte(text, at) == PLUS)
+    if not is_digit(byte(text, at)):
+        at += int(negative) + int(byte(text, at) == PLUS)
     first = at
-    mantissa, exponent, cut = 0, 0, False
-    while is_digit(byte(text, at)):
-        if mantissa < MANTISSA_FULL:
-            mantissa = mantissa * 10 + (byte(text, at) - ZERO)
-        else:
-            exponent += 1
-            cut = True
-        at += 1
+    mantissa, at = scan_digits(text, at, 0)
+    digits, exponent, cut = at - first, 0, False
     if byte(text, at) == POINT:
-        first += 1
-        at += 1
-        while is_digit(byte(text, at)):
-            if mantissa < MANTISSA_FULL:
-                mantissa = mantissa * 10 + (byte(text, at) - ZERO)
-                exponent -= 1
-            else:
-                cut = True
-            at += 1
-    if at == first:
+        point = at + 1
+        mantissa, at = scan_digits(text, point, mantissa)
+        exponent = point - at
+        digits -= exponent
+    if digits == 0:
         return 0.0, at, NOT_A_NUMBER
+    if digits > SAFE_DIGITS:
+        mantissa, dropped = leading_digits(text, first, at)
+        exponent += dropped
+        cut = dropped > 0
     if byte(text, at) != SPACE:
         if byte(text, at) | LOWER_CASE_BIT == LOWER_E:
             sign = -1 if byte(text, at + 1) == MINUS else 1
@@ -128,7 +146,7 @@ def scan_number(text: np.ndarray, at: int, powers: np.ndarray) -> tuple[float, i
             return 0.0, at, NOT_A_NUMBER
     if mantissa <= EXACT_INTEGERS and -EXACT_POWERS <= exponent <= 0:
         # Both operands are exact, so one division rounds correctly (Clinger, 1990).
-        value = float(mantissa) / powers[(len(powers) >> 1) - exponent, 0]
+        value = float(mantissa) / powers[abs((len(powers) >> 1) - exponent), 0]
         outcome = CONVERTED
     else:
         value, outcome = to_double(mantissa, exponent, cut, powers)
