@@ -34,11 +34,13 @@ def _sech(w: np.ndarray) -> np.ndarray:
 
 # The steps keep the worst error low for values from 1/255 to 1.
 SPECTRA = {
-    "chi2": Spectrum(_sech, 2, 0.526),
+    "chi2": Spectrum(_sech, 1, 0.66),
     "intersection": Spectrum(lambda w: 2 / np.pi / (1 + 4 * w**2), 3, 0.83),
-    "js": Spectrum(lambda w: _sech(w) / np.log(2) / (1 + 4 * w**2), 2, 0.378),
+    "js": Spectrum(lambda w: _sech(w) / np.log(2) / (1 + 4 * w**2), 1, 0.453),
     "hellinger": Spectrum(np.ones_like, 0, 1.0),
 }
+FINE_CHI2 = Spectrum(_sech, 2, 0.526)
+"""For exp-chi2. A distance is a difference of kernel values, which magnifies their errors."""
 
 
 @dataclass(eq=False)
@@ -50,8 +52,8 @@ class Additive(Step):
     dense: bool
 
     @classmethod
-    def fit(cls, kernel: Kernel, rows: Rows) -> "Additive":
-        kappa, order, step = SPECTRA[kernel.name]
+    def fit(cls, kernel: Kernel, rows: Rows, spectrum: Spectrum | None = None) -> "Additive":
+        kappa, order, step = spectrum or SPECTRA[kernel.name]
         masses = 2 * step * kappa(step * np.arange(order + 1.0))
         masses[0] /= 2
         columns = Columns.fit(rows)

@@ -21,7 +21,7 @@ from csvm.base.errors import rows_numbered
 from csvm.base.memory import aligned_zeros, require_memory
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
-from csvm.features.additive import Additive
+from csvm.features.additive import FINE_CHI2, Additive
 from csvm.features.columns import Columns
 from csvm.features.hashing import hashed
 from csvm.features.kernel_map import require_room, seen_part, share_filled
@@ -152,7 +152,7 @@ def fit_fourier(kernel: Kernel, rows: Rows, components: int, rng: np.random.Gene
     width, count = len(columns), (components + 1) // 2
     largest = float(max(rows.values.max(initial=0), -rows.values.min(initial=0)))
     if kernel.name == "exp-chi2":
-        additive = Additive.fit(Kernel("chi2"), columns.apply(rows))
+        additive = Additive.fit(Kernel("chi2"), columns.apply(rows), FINE_CHI2)
         width, largest = additive.width, largest**0.5
 
     draw = SPECTRA[kernel.name]

@@ -23,7 +23,7 @@ from csvm.learn.problem import Fit, Problem
 from csvm.model.linear import LinearMachine
 from csvm.rows import Rows
 
-COST, TOLERANCE = 1.0, 0.02
+COST, TOLERANCE = 1.0, 0.01
 COMPONENTS = {"fourier": 2000, "nystroem": 1000}
 _DENSE_QUADRATIC = 0.5  # From this share of non-zeros, a matrix of all products is quicker.
 
