@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _SAMPLE_PER_LANDMARK = 10
 _AVERAGED_SHARE = 0.03  # Sparser rows stand for their clusters themselves: means would fill in.
+_WIDEST_CENTRED = 256
 _WAY_OUT = "Lower --components."
 
 
@@ -69,8 +70,9 @@ class Nystroem(Step):
         if not np.isfinite(matrix).all():
             raise CsvmError("the kernel's values overflow. Scale the data (--scale) or lower -g.")
         values, vectors = np.linalg.eigh(matrix)
+        values = abs(values)  # The sigmoid kernel's negative directions tell classes apart too.
         dtype = self._panel.points.dtype
-        kept = values > (1e-9 if dtype == np.float32 else 1e-13) * abs(values).max()
+        kept = values > (1e-9 if dtype == np.float32 else 1e-13) * values.max()
         return (vectors[:, kept] / np.sqrt(values[kept])).astype(dtype)
 
     def features(self, rows: Rows, basis: np.ndarray) -> DenseRows:
@@ -89,13 +91,20 @@ class Nystroem(Step):
         return len(self.landmarks)
 
 
+def _points(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """The rows in the clustering space. Single precision cannot hold any offset or unit."""
+    if rows.width <= _WIDEST_CENTRED:
+        matrix = rows.to_array(np.float64)
+        rows = DenseRows(matrix - np.median(matrix[:99], axis=0))
+    rows = rows.scaled(np.full(len(rows), 1 / abs(rows.values).max(initial=1e-30)))
+    return Space.fit(rows, rng).points(rows)
+
+
 def _centres(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
     """The means of up to `count` clusters, or of very sparse rows, each one's most central row."""
     if not rows.width:
         return rows[:1]
-    # The clustering is in single precision, which the rows' own units might overflow.
-    small = rows.scaled(np.full(len(rows), 1 / max(abs(rows.values).max(), 1e-30)))
-    points = Space.fit(small, rng).points(small)
+    points = _points(rows, rng)
     centres, _ = kmeans(points, count, rng)
     owners = Centres.indexed(centres, rng).nearest(points, 1).ravel().astype(np.int64)
     if share_filled(rows, rows.width) < _AVERAGED_SHARE:
