@@ -30,7 +30,7 @@ from csvm.features.step import Step, rows_per_block
 from csvm.rows import DenseRows, Rows, SparseRows
 
 POOL_BITS = 17
-_LARGEST_SPARSE_MATRIX = 1 << 22  # Values. Beyond it, sparse rows take hashed frequencies.
+_LARGEST_SPARSE_MATRIX = 1 << 21  # Values. Beyond it, sparse rows take hashed frequencies.
 _DENSE_SHARE = 0.15  # From here, a dense product is quicker than a sparse one.
 _WIDEST_ORTHOGONAL = 2048  # Beyond it, independent draws are nearly orthogonal already.
 _SINGLE_TURNS = 1000  # Single precision holds an angle of this size to 1e-4 of a turn.

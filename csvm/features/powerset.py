@@ -93,10 +93,10 @@ def check_kernel(kernel: Kernel, rows: SparseRows) -> None:
         shares = shares_kept(kernel.gamma, np.diff(rows.starts))
         if not shares[kernel.degree] >= LEAST_SHARE:
             enough = np.flatnonzero(shares >= LEAST_SHARE)
-            higher = f" or raise -d to {enough[0]}" if len(enough) else ""
+            higher = f", raise -d to {enough[0]}" if len(enough) else ""
             raise CsvmError(
                 f"subsets up to -d {kernel.degree} keep only {shares[kernel.degree]:.2%} of the "
-                f"rbf kernel at -g {kernel.gamma:g}. Use --map fourier, or lower -g{higher}."
+                f"rbf kernel at -g {kernel.gamma:g}. Use --map fourier{higher} or lower -g."
             )
 
 

@@ -1,7 +1,6 @@
 """A kernel by its explicit map: the mapped rows, a bias and one linear SVM."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import numpy as np
 
@@ -48,7 +47,9 @@ class Mapped:
 def fit(problem: Problem, options: Options) -> Fit:
     options = settle_map(problem, options)
     if options.map == "exact":
-        return import_module("csvm.learn.exact").fit(problem, options)
+        from csvm.learn import exact  # A map should not pay for importing it.
+
+        return exact.fit(problem, options)
     return map_rows(problem.rows, options).fit(problem, options)
 
 

@@ -78,7 +78,7 @@ def test_min_support_keeps_exactly_the_frequent_subsets(least, monkeypatch):
 
 
 def test_refusals():
-    with pytest.raises(CsvmError, match=r"only 0.02% .* --map fourier, .* raise -d to 9"):
+    with pytest.raises(CsvmError, match=r"only 0.02% .* --map fourier, raise -d to 9"):
         PowerSet.fit(Kernel("rbf", 0.5, 2), raw(np.ones((3, 14))))
     with pytest.raises(CsvmError, match="-r of 0 or more"):
         PowerSet.fit(Kernel("poly", 1, 3, -1), raw(bits()))
