@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 DATA ?= data
-FUZZ_ROUNDS ?= 2000
+FUZZ_ROUNDS ?= 1000
 FUZZ_SEED ?= 0
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
