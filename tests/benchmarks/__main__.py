@@ -64,7 +64,7 @@ def patience(job: Job, case: Case, results: Results) -> float:
         return max(LEAST_LIMIT, 2 * min(run.whole for run in rivals))
     if case.speedup and case.speedup < 1:  # The peer is a yardstick, and not a rival.
         return max(LEAST_LIMIT, 2 * ours.whole)
-    return max(2 * LEAST_LIMIT, ours.whole * max(20, 1.2 * (case.speedup or 0)))
+    return max(2 * LEAST_LIMIT, ours.whole * max(10, 1.2 * (case.speedup or 0)))
 
 
 def run_cases(

@@ -188,12 +188,13 @@ def _maps() -> Iterator[Case]:
     yield Case(
         "map", "a9a", csvm(f"{poly} --map powerset"), (libsvm(poly),), speedup=20, score=84.6
     )
-    ours, peer = csvm(f"{poly} --map powerset"), _pipeline("PolynomialFeatures(2)", 0.01)
+    ours = csvm("-t 1 -d 2 -g 0.1 -r 1 --map powerset")
+    peer = _pipeline("PolynomialFeatures(2)", 0.02)  # 2 gamma^2 weighs a pair of features.
     yield Case("map", "connect-4", ours, peer, speedup=5, score=82.0)
     ours, peer = csvm("--kernel chi2 --map additive"), _pipeline("AdditiveChi2Sampler()", 1)
     yield Case("map", "surf-bovw", ours, peer, score=68.5)
     ours, peer = (
-        csvm("--kernel exp-chi2 --map auto -c 10"),
+        csvm("--kernel exp-chi2 --map auto -c 4"),
         sklearn("SVC(C=10, kernel=chi2_kernel)"),
     )
     yield Case("map", "surf-bovw", ours, (peer,), score=70.5)
