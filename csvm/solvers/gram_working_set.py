@@ -4,14 +4,11 @@ import numpy as np
 
 from csvm.solvers.gram_duals import Duals, Survey
 
-_BLOCK = 3072
+_BLOCK = 2048
 _FEWEST_NEW, _MOST_NEW = 512, 2048
-_PER_VECTOR, _PER_FREE = 1.5, 1.5
-_WORST_SHARE = 0.15
-_LOOSE, _TIGHT, _IN_BLOCK = 0.25, 0.03, 0.2
-_FLOOR = 0.7
-_WORTH_NESTING = 0.7
-_GOLDEN, _PLASTIC = 0.6180339887498949, 0.7548776662466927
+_GROWTH = 1.5
+_WORTH_NESTING = 0.7  # The largest share of a problem that is solved as a part of it.
+_GOLDEN, _PLASTIC = 0.6180339887498949, 0.7548776662466927  # Their multiples spread evenly.
 
 
 def working_set(
@@ -20,36 +17,39 @@ def working_set(
     """The variables, ascending, and the tolerance to solve their part to.
 
     They are the free variables and as many violators as keep the round's cost in proportion.
-    If that is most of the problem, they are a block of the worst, which fits in `most_rows`.
+    If that is most of the problem, they are a block that fits in `most_rows`.
     """
     urges, chosen = duals.urges(survey)
-    free = np.count_nonzero(chosen)
+    free, gap = np.count_nonzero(chosen), survey.gaps.max()
     violating = np.count_nonzero((urges.max(axis=0) > tolerance / 2) & ~chosen)
     vectors = np.count_nonzero(duals.beta) / len(duals)
-    affordable = min(_PER_VECTOR * vectors, max(_MOST_NEW, _PER_FREE * free))
+    affordable = min(_GROWTH * vectors, max(_MOST_NEW, _GROWTH * free))
     new = int(max(_FEWEST_NEW, min(1.5 * violating + 0.2 * free, affordable)))
-    block, worst = min(_BLOCK, most_rows), survey.worst[:, survey.gaps > tolerance].ravel()
-    if free + new > max(_WORTH_NESTING * duals.size, most_rows) or block < _FEWEST_NEW:
-        chosen[:], new, looseness = False, block - len(worst), _IN_BLOCK
+    worst = survey.worst[:, survey.gaps > tolerance].ravel()
+    if free + new + len(worst) > max(_WORTH_NESTING * duals.size, most_rows):
+        np.maximum(urges, tolerance, out=urges, where=chosen)
+        chosen[:], new, loose = False, min(_BLOCK, most_rows) - len(worst), gap / 10
+        _rank_by_lot(urges, tolerance, new // 4, duals.steps.sum())
     else:
-        looseness = _LOOSE if violating > new else _TIGHT
+        # While violators are left out, the part's own optimum is not worth pinning down. At
+        # the end, a part solved just to the tolerance would tip others over it.
+        loose = max(gap / (4 if violating > new else 30), 0.7 * tolerance)
         urges[:, chosen] = -np.inf
-    if not vectors or (looseness != _IN_BLOCK and violating > new // 2):
-        _shuffle_violators(urges, tolerance, int(_WORST_SHARE * new / 2), duals.steps.sum())
+        if violating > new // 2:
+            _rank_by_lot(urges, tolerance, new // 14, duals.steps.sum())
     for side in urges:
+        side[chosen] = -np.inf
         best = _largest(side, new // 2)
         chosen[best[side[best] > -np.inf]] = True
     chosen[worst] = True
-    # A part solved just to the tolerance tips others over it, for round after round.
-    floor = 0 if looseness == _IN_BLOCK else _FLOOR * tolerance
-    return np.flatnonzero(chosen), max(looseness * survey.gaps.max(), floor)
+    return np.flatnonzero(chosen), loose
 
 
-def _shuffle_violators(urges: np.ndarray, tolerance: float, kept: int, seed: int) -> None:
-    """Rank all violators but the worst few by lot.
+def _rank_by_lot(urges: np.ndarray, tolerance: float, kept: int, seed: int) -> None:
+    """Put the violators in a random order, behind the `kept` worst on either side.
 
     The worst are outliers and each other's neighbours, and a part made of them alone pulls the
-    solution far astray. A fair sample needs a third of the rounds on noisy data.
+    solution astray. A fair sample needs a third of the rounds on noisy data.
     """
     lots = np.arange(urges.shape[1]) * (_GOLDEN + _PLASTIC * (seed % 9973))
     lots -= np.floor(lots)
