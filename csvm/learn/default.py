@@ -63,8 +63,7 @@ def _settle(
     if wants_no_clusters(problem.rows, options):
         return replace(options, clusters=1), None
     pilot = Pilot(problem, options.seed, order)
-    distance = options.distance or pilot.choose_distance()
-    lam = options.lam or pilot.choose_lambda(distance, options, _may_go_without(options))
+    distance, lam = pilot.choose(options, _may_go_without(options))
     if lam == 0:
         return replace(options, clusters=1), None
     space = pilot.space(distance)

@@ -16,11 +16,11 @@ from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
-from csvm.solvers.linear import Expanded, Solution, solve
+from csvm.solvers.linear import Expanded, Loss, Solution, solve
 
 LAMBDAS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 """What the pilot chooses among. 0 is no clusters at all."""
-_FIRST_LAMBDA = 1.0
+_FIRST_LAMBDA, _NOISY_LAMBDA = 1.0, 0.2
 _USUAL_ROWS, _MOST_ROWS = 6000, 40_000
 _FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
 _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
@@ -52,9 +52,8 @@ class Pilot:
         size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
         # The metric is learned with fixed settings, so it does not depend on the user's.
-        self.objective = Objective.of(
-            self.problem, with_linear_defaults(self.problem, Options(), 1, 1)
-        )
+        usual = with_linear_defaults(self.problem, Options(), 1, 1)
+        self.loss = Objective.of(self.problem, usual).loss
         self.seed, self.growth = seed or 0, rows / len(self.problem)
         size = len(self.problem)
         self.fitted, self.held_out = (
@@ -75,7 +74,7 @@ class Pilot:
             self._chosen["plain"] = self._try(space) if len(self.problem) >= _FEWEST_ROWS else None
         return self._chosen["plain"]
 
-    def choose_distance(self) -> str:
+    def _choose_distance(self) -> str:
         if len(self.problem) < _FEWEST_ROWS_FOR_METRIC or (plain := self._start()) is None:
             return "plain"
         names = ("diagonal", "full")
@@ -126,16 +125,19 @@ class Pilot:
 
     def _try(self, space: Space) -> _Trial | None:
         rows = self.problem.rows
-        count = cluster_count(len(rows), self.objective.loss.problems, space.width)
+        count = cluster_count(len(rows), self.loss.problems, space.width)
         found = Clusters.fit(space, rows, count, usual_overlap(len(rows), count), self._rng(), True)
         if found is None:
             return None
-        return _Trial(space, *found, *self._fit(*found, _FIRST_LAMBDA, self.fitted, self.held_out))
+        return _Trial(
+            space, *found, *self._fit(*found, self.loss, _FIRST_LAMBDA, self.fitted, self.held_out)
+        )
 
     def _fit(
         self,
         clusters: Clusters,
         blocks: LocalBlocks,
+        loss: Loss,
         lam: float,
         fitted: slice | np.ndarray,
         held_out: slice,
@@ -143,7 +145,7 @@ class Pilot:
         rows = self.problem.rows
         expanded = Expanded(rows[fitted], 1.0, blocks[fitted] if lam else None, math.sqrt(lam))
         solution = solve(
-            expanded, self.objective.loss[fitted], _TOLERANCE, self.seed, _PASSES,
+            expanded, loss[fitted], _TOLERANCE, self.seed, _PASSES,
             keep_duals=True, certify=False,
         )  # fmt: skip
         machine = LinearMachine(solution.weights, solution.intercepts, clusters, solution.local)
@@ -152,7 +154,7 @@ class Pilot:
 
     def _losses(self, scores: np.ndarray, rows: slice) -> np.ndarray:
         """Squared errors of values, or of probabilities, which vary less than mistakes do."""
-        weights, targets = self.problem.weights[rows], self.objective.loss.targets[rows]
+        weights, targets = self.problem.weights[rows], self.loss.targets[rows]
         if self.problem.task == REGRESS:
             return weights * np.square(scores[:, 0] - targets)
         if scores.shape[1] == 1:
@@ -181,44 +183,62 @@ class Pilot:
         slopes = shared[owners] + local @ projection.T
         return (slopes.T @ slopes).astype(np.float64)
 
-    def choose_lambda(self, distance: str, options: Options, allow_none: bool) -> float:
-        """Walk along LAMBDAS from the first for as long as the held-out loss falls."""
-        trial = self._trial(distance)
-        if trial is None:
-            return _FIRST_LAMBDA
-        size, usual = len(self.problem), self.objective.loss
-        self.objective = Objective.of(self.problem, options)
-        loss = self.objective.loss
-        as_tried = options.C == 1 and (loss.squared, loss.tube) == (usual.squared, usual.tube)
-        # Few rows make for few held-out ones, so then the other quarters take a turn too.
-        turns = spans(self.held_out.start, -(-self.held_out.start // 3))
-        turns = turns[: _ENOUGH_HELD_OUT // (size - self.held_out.start)]
-        splits = [
-            (self.fitted, self.held_out),
-            *((np.r_[: t.start, t.stop : size], t) for t in turns),
-        ]
+    def choose(self, options: Options, allow_none: bool) -> tuple[str, float]:
+        """The distance and lambda, where the options leave them open."""
+        distance = options.distance or self._choose_distance()
+        if options.lam:
+            return distance, options.lam
+        lam, loss = self._choose_lambda(distance, options, allow_none)
+        if lam < _NOISY_LAMBDA and distance != "plain" and not options.distance:
+            # On noisy data a metric can win the first trial merely by overfitting less.
+            plain_lam, plain_loss = self._choose_lambda("plain", options, allow_none)
+            if plain_loss < loss * (1 + _STEP_UP):
+                return "plain", plain_lam
+        return distance, lam
 
+    def _choose_lambda(
+        self, distance: str, options: Options, allow_none: bool
+    ) -> tuple[float, float]:
+        """Walk along LAMBDAS while the held-out loss falls. Also gives the usual split's loss."""
+        if (trial := self._trial(distance)) is None:
+            return _FIRST_LAMBDA, 0.0
+        size, loss = len(self.problem), Objective.of(self.problem, options).loss
+        as_tried = options.C == 1 and (loss.squared, loss.tube) == (
+            self.loss.squared,
+            self.loss.tube,
+        )
+        splits: list[tuple[slice | np.ndarray, slice]] = [(self.fitted, self.held_out)]
+        if distance == "plain":  # No metric has seen the other quarters, so they can take a turn.
+            turns = spans(self.held_out.start, -(-self.held_out.start // 3))
+            turns = turns[: _ENOUGH_HELD_OUT // (size - self.held_out.start)]
+            splits += [(np.r_[: turn.start, turn.stop : size], turn) for turn in turns]
         weight = sum(self.problem.weights[held_out].sum() for _, held_out in splits)
 
-        def loss_at(lam: float) -> float:
-            known = as_tried and lam == _FIRST_LAMBDA
-            fits = (
-                self._fit(trial.clusters, trial.blocks, lam, *split) for split in splits[known:]
-            )
-            total = sum(losses.sum() for _, losses in fits) + known * trial.losses.sum()
+        def losses_at(lam: float) -> list[float]:
+            known = [trial.losses] if as_tried and lam == _FIRST_LAMBDA else []
+            fits = [
+                self._fit(trial.clusters, trial.blocks, loss, lam, *split)
+                for split in splits[len(known) :]
+            ]
+            return [float(losses.sum()) for losses in known + [losses for _, losses in fits]]
+
+        def cost(lam: float) -> float:
             rungs = LAMBDAS.index(lam) - LAMBDAS.index(_FIRST_LAMBDA)
             toll = _STEP_DOWN * math.log(self.growth) * max(-rungs, 0)
-            return total / weight * (1 + _STEP_UP * max(rungs, 0)) + toll
+            return sum(tried[lam]) / (weight or 1) * (1 + _STEP_UP * max(rungs, 0)) + toll
 
-        ladder = LAMBDAS[not allow_none :]
-        at, losses = ladder.index(_FIRST_LAMBDA), dict[float, float]()
-        while untried := [lam for lam in ladder[max(at - 1, 0) : at + 2] if lam not in losses]:
-            losses.update(zip(untried, thread_map(loss_at, untried), strict=True))
-            at = ladder.index(min(losses, key=lambda lam: (losses[lam], lam)))
-        return ladder[at]
+        ladder, best, tried = LAMBDAS[not allow_none :], _FIRST_LAMBDA, dict[float, list[float]]()
+        while True:
+            at = ladder.index(best)
+            untried = [lam for lam in ladder[max(at - 1, 0) : at + 2] if lam not in tried]
+            if not untried:
+                return best, tried[best][0]
+            tried.update(zip(untried, thread_map(losses_at, untried), strict=True))
+            best = min(tried, key=lambda lam: (cost(lam), lam != best))
 
 
 def _clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:
-    """By more than a standard error of the row-by-row differences."""
+    """By a standard error of the row-by-row differences; or by two, if the rows are few."""
     gains = others - losses
-    return bool(gains.mean() > gains.std() / math.sqrt(len(gains)))
+    errors = 1 if len(gains) >= _ENOUGH_HELD_OUT else 2
+    return bool(gains.mean() > errors * gains.std() / math.sqrt(len(gains)))

@@ -1,0 +1,191 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from csvm.base.errors import CsvmError, CsvmWarning
+from csvm.rows import SparseRows
+from tests.support import blobs, fitted, raw
+
+TRAINING = 2500
+
+
+def narrow():
+    return blobs(2 * TRAINING, 6, classes=3, noise=0.7)
+
+
+def text():
+    """Each class prefers its own words, out of more than there are rows."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(1, 4, 2 * TRAINING)
+    matrix = np.zeros((len(labels), 3000))
+    for _ in range(25):
+        words = rng.zipf(1.3, len(labels)) % 1000 * 3
+        words += np.where(
+            rng.random(len(labels)) < 0.4, labels - 1, rng.integers(3, size=len(labels))
+        )
+        matrix[np.arange(len(labels)), words] = rng.uniform(0.5, 2, len(labels))
+    return matrix, labels.astype(float)
+
+
+def accuracy(matrix, labels, order=slice(None), **options):
+    model = fitted(matrix[:TRAINING][order], labels[:TRAINING][order], **options)
+    return np.mean(model.predict(raw(matrix[TRAINING:])) == labels[TRAINING:])
+
+
+def with_first(change):
+    return lambda matrix: np.column_stack([change(matrix[:, 0]), matrix[:, 1:]])
+
+
+def with_outliers(matrix):
+    return matrix * np.where(np.arange(len(matrix)) % 1000 == 7, 1e6, 1)[:, None]
+
+
+UPSETS = {
+    "huge": with_first(lambda column: column * 1e12),
+    "tiny": with_first(lambda column: column * 1e-12),
+    "shifted": with_first(lambda column: column + 1e9),
+    "duplicated": lambda matrix: np.column_stack([matrix, matrix[:, 0]]),
+    "constant": lambda matrix: np.column_stack([matrix, np.full(len(matrix), 7e5)]),
+    "outliers": with_outliers,
+    "heavy tails": lambda matrix: np.expm1(3 * matrix),
+}
+
+
+@pytest.fixture(scope="module", params=[narrow, text])
+def usual(request):
+    matrix, labels = request.param()
+    return matrix, labels, accuracy(matrix, labels)
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_accuracy_survives_awkward_features(usual, upset):
+    matrix, labels, expected = usual
+    assert expected > 0.9
+    assert accuracy(UPSETS[upset](matrix), labels) > expected - 0.01
+
+
+def test_accuracy_survives_rows_sorted_by_class(usual):
+    matrix, labels, expected = usual
+    assert accuracy(matrix, labels, np.argsort(labels[:TRAINING])) > expected - 0.01
+
+
+def test_text_stays_sparse_and_has_no_clusters():
+    matrix, labels = text()
+    model = fitted(matrix[:TRAINING], labels[:TRAINING])
+    assert isinstance(model.steps[0].apply(raw(matrix[:5])), SparseRows)
+    assert model.machine.clusters is None
+    assert len(fitted(matrix[:500], labels[:500], clusters=5).machine.clusters) == 5
+
+
+def test_the_metric_finds_the_two_features_that_matter():
+    matrix = np.random.default_rng(0).random((2 * TRAINING, 8))
+    labels = (matrix[:, :2] * 3).astype(int).sum(axis=1) % 2.0
+    assert accuracy(matrix, labels) > 0.9 > 0.8 > accuracy(matrix, labels, distance="plain")
+
+
+def test_noisy_linear_data_is_not_overfitted():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(2 * TRAINING, 10))
+    labels = np.sign(matrix.sum(axis=1) + 2.5 * rng.normal(size=len(matrix)))
+    best = np.mean(np.sign(matrix.sum(axis=1))[TRAINING:] == labels[TRAINING:])
+    assert accuracy(matrix, labels) > best - 0.015 > accuracy(matrix, labels, lam=10.0)
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6])
+def test_regression_follows_the_targets_units(factor):
+    matrix = np.random.default_rng(0).normal(size=(1500, 3))
+    targets = np.sin(2 * matrix[:, 0]) + matrix[:, 1] * matrix[:, 2] + 50
+    model = fitted(matrix[:1000], factor * targets[:1000], svm_type=3)
+    errors = model.predict(raw(matrix[1000:])) / factor - targets[1000:]
+    assert np.mean(errors**2) < 0.08 * targets.var()
+
+
+def test_regression_keeps_a_heavy_tail_that_the_target_follows():
+    matrix = np.exp(1.2 * np.random.default_rng(0).normal(size=(3000, 3)))
+    targets = matrix @ [1, -2, 0.5]
+    errors = fitted(matrix[:2000], targets[:2000], svm_type=3).predict(raw(matrix[2000:]))
+    assert np.mean((errors - targets[2000:]) ** 2) < 0.05 * targets[2000:].var()
+
+
+def test_dense_and_sparse_input_give_one_model():
+    matrix, labels = blobs(600)
+    matrix[abs(matrix) < 0.5] = 0
+    dense, sparse = (fitted(matrix, labels, sparse=form) for form in (False, True))
+    assert_array_equal(dense.scores(raw(matrix, False)), sparse.scores(raw(matrix)))
+
+
+def test_weights_equal_repeated_rows_in_any_order():
+    matrix, labels = blobs(200, classes=2)
+    rng = np.random.default_rng(0)
+    weights = rng.integers(4, size=200)
+    repeated = rng.permutation(np.repeat(np.arange(200), weights))
+    weighted = fitted(matrix, 2 * labels - 3, weights=weights.astype(float))
+    expected = fitted(matrix[repeated], 2 * labels[repeated] - 3)
+    assert_allclose(weighted.scores(raw(matrix)), expected.scores(raw(matrix)))
+
+
+def test_a_class_weight_follows_its_label():
+    matrix, labels = blobs(600, 2, classes=3, noise=1.5)
+    claimed = [
+        np.sum(fitted(matrix, labels, class_weight={2.0: weight}).predict(raw(matrix)) == 2)
+        for weight in (0.1, 1, 10)
+    ]
+    assert claimed[0] + 50 < claimed[1] < claimed[2] - 50
+
+
+@pytest.mark.parametrize("options", [{}, {"clusters": 50}, {"paper": True}, {"probability": 1}])
+@pytest.mark.parametrize(
+    ("matrix", "labels", "expected"),
+    [
+        ([[1, 2], [3, 1]], [1, 2], [1, 2]),
+        ([[1, 2]] * 30 + [[3, 1]] * 30, [5] * 30 + [7] * 30, [5] * 30 + [7] * 30),
+        ([[1, 2]] * 60, [1] * 50 + [2] * 10, [1] * 60),
+        ([[0, 0]] * 60, [1] * 10 + [2] * 50, [2] * 60),
+    ],
+    ids=["two rows", "two distinct rows", "identical rows", "no features"],
+)
+def test_degenerate_data(matrix, labels, expected, options):
+    model = fitted(np.array(matrix), labels, **options)
+    model.check()
+    assert model.predict(raw(matrix)).tolist() == expected
+
+
+def test_one_row():
+    with pytest.warns(CsvmWarning, match="one class"):
+        assert fitted(np.ones((1, 2)), [4]).predict(raw([[5, 5]])) == 4
+    assert fitted(np.ones((1, 2)), [2.5], svm_type=3).predict(raw([[5, 5]])) == pytest.approx(2.5)
+
+
+def test_values_near_the_largest_double():
+    matrix, labels = blobs(300)
+    matrix *= 1.7e308 / abs(matrix).max()
+    assert np.mean(fitted(matrix, labels).predict(raw(matrix)) == labels) > 0.9
+
+
+def test_one_row_in_a_thousand():
+    rng = np.random.default_rng(0)
+    labels = (np.arange(40_000) % 1000 == 0).astype(float)
+    matrix = rng.normal(size=(40_000, 4)) + 4 * labels[:, None]
+    said = fitted(matrix[:20_000], labels[:20_000]).predict(raw(matrix[20_000:]))
+    assert np.sum(said != labels[20_000:]) <= 3
+
+
+def test_a_thousand_classes():
+    rng = np.random.default_rng(0)
+    labels = np.arange(6000) % 1000
+    matrix = rng.normal(size=(1000, 7))[labels] + 0.05 * rng.normal(size=(6000, 7))
+    said = fitted(matrix[:5000], labels[:5000]).predict(raw(matrix[5000:]))
+    assert np.mean(said == labels[5000:]) > 0.9
+
+
+def test_a_regression_file_is_refused_by_a_classifier():
+    matrix = np.random.default_rng(0).normal(size=(1500, 2))
+    for labels in (matrix[:, 0], np.arange(1500), np.full(1500, 2.0**31)):
+        with pytest.raises(CsvmError, match="-s 3"):
+            fitted(matrix, labels)
+
+
+def test_stopping_short_is_reported():
+    matrix, labels = blobs(100)
+    with pytest.warns(CsvmWarning, match="short of the tolerance"):
+        fitted(matrix, labels, tol=1e-30, loss="hinge", C=1000.0)
