@@ -34,7 +34,7 @@ class Centres(Stored):
         """Prepare to find the `wanted` nearest of `centres`."""
         flat = cls(centres, centres[:0], np.zeros((0, 0), np.uint32))
         root = math.isqrt(len(centres))
-        candidates = max(4 * root, 8 * wanted)
+        candidates = max(5 * root, 8 * wanted)
         if len(centres) <= max(FLAT_LIMIT, 2 * candidates):
             return flat
         coarse, _ = kmeans(centres, min(root, FLAT_LIMIT), rng)

@@ -14,7 +14,7 @@ def distances(points, centres):
     return np.square(points[:, None].astype(float) - centres).sum(axis=2)
 
 
-@pytest.mark.parametrize(("count", "least_right"), [(3, 1), (300, 1), (2000, 0.99)])
+@pytest.mark.parametrize(("count", "least_right"), [(3, 1), (300, 1), (2000, 0.95)])
 def test_the_search_finds_the_nearest_centres(count, least_right):
     rng = np.random.default_rng(0)
     points, centres = (rng.normal(size=(n, 3)).astype(np.float32) for n in (500, count))

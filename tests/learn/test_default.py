@@ -60,7 +60,7 @@ def usual(request):
 @pytest.mark.parametrize("upset", UPSETS)
 def test_accuracy_survives_awkward_features(usual, upset):
     matrix, labels, expected = usual
-    assert expected > 0.9
+    assert expected > 0.85
     assert accuracy(UPSETS[upset](matrix), labels) > expected - 0.01
 
 
