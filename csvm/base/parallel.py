@@ -70,7 +70,10 @@ def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None
 
 
 def job_count() -> int:
+    """How many items of `spread` can run at once, here or on the cluster."""
     team = _team.get()
+    if team and team.cluster:
+        return max(team.jobs, sum(team.cluster.threads()))
     return team.jobs if team else 1
 
 

@@ -92,10 +92,23 @@ def test_the_commands_results_equal_the_local_runs(cluster, csvm, tmp_path, opti
     assert cluster.tasks_run() > before
 
 
-def test_an_estimators_results_equal_the_local_fits(cluster):
-    X, y = blobs(1500, classes=20)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"liblinear": True, "svm_type": 2},
+        {"kernel": "rbf", "probability": True},
+        {"kernel": "rbf", "clusters": 3},
+        {"kernel": "rbf", "C": 2, "tune": True, "folds": 2},
+    ],
+    ids=["classes", "primal", "pairs", "clusters", "trials"],
+)
+def test_an_estimators_results_equal_the_local_fits(cluster, options):
+    X, y = blobs(1500, classes=6)
     before = cluster.tasks_run()
-    local, remote = (ClusteredSVC(scheduler=at).fit(X, y) for at in (None, cluster.address))
+    local, remote = (
+        ClusteredSVC(**options, jobs=1, scheduler=at).fit(X, y) for at in (None, cluster.address)
+    )
     assert_array_equal(remote.decision_function(X), local.decision_function(X))
     assert cluster.tasks_run() > before
 
