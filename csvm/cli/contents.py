@@ -11,6 +11,9 @@ from csvm.features.clusters import Clusters
 from csvm.features.paper import PaperBlocks
 from csvm.features.step import fill_by_blocks
 from csvm.learn.options import spell
+from csvm.model.kernel import KernelMachine
+from csvm.model.local_kernel import LocalKernelMachine
+from csvm.model.machine import Machine
 from csvm.model.model import REGRESS, Model
 from csvm.rows import Rows
 
@@ -42,14 +45,24 @@ def feature_names(model: Model) -> dict[int, str]:
     return dict(enumerate(map(str, names), origin.first_index))
 
 
-def _clustering(model: Model) -> Clusters | PaperBlocks | None:
+def support_vector_count(machine: Machine) -> int:
+    """A row counts once for each cluster that it supports."""
+    if isinstance(machine, LocalKernelMachine):
+        return sum(map(support_vector_count, machine.machines))
+    return len(machine.vectors) if isinstance(machine, KernelMachine) else 0
+
+
+def _clustering(model: Model) -> Clusters | PaperBlocks | LocalKernelMachine | None:
+    if isinstance(model.machine, LocalKernelMachine):
+        return model.machine
     paper = (step for step in model.steps if isinstance(step, PaperBlocks))
     return next(paper, getattr(model.machine, "clusters", None))
 
 
 def cluster_count(model: Model) -> int:
-    found = _clustering(model)
-    return found.centres.shape[1] if isinstance(found, PaperBlocks) else len(found or ())
+    if (found := _clustering(model)) is None:
+        return 0
+    return found.centres.shape[1] if isinstance(found, PaperBlocks) else len(found.centres)
 
 
 def nearest_clusters(model: Model, rows: Rows) -> np.ndarray | None:
@@ -64,6 +77,8 @@ def nearest_clusters(model: Model, rows: Rows) -> np.ndarray | None:
             block = step.apply(block)
         if isinstance(found, PaperBlocks):
             return found.nearest(block)[:, None]
+        if isinstance(found, LocalKernelMachine):
+            return found.centres.nearest(found.space.points(found.columns.apply(block)), 1)
         return found.blocks(block).nearest[:, :1]
 
     block_rows = min([model.machine.block_rows, *(step.block_rows for step in model.steps)])

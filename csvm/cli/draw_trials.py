@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from csvm.base.errors import CsvmError
 from csvm.files.streams import input_name, reading
@@ -72,9 +73,15 @@ def draw_trials(trials: list[Trial], title: str | None = None) -> Figure:
     by_rows.scatter(best.rows, best.score, 130, "black", marker="*", zorder=3)
     by_time.scatter(best.seconds, best.score, 130, "black", marker="*", label="best on most rows")
     by_rows.set(xscale="log", xlabel="training rows (a line follows one setting)")
+    sizes = sorted({trial.rows for trial in trials})
+    by_rows.set_xticks(sizes, map(str, sizes))
     by_time.set(xlabel="seconds that the trial took")
     if all(trial.seconds for trial in trials):
         by_time.set_xscale("log")
+        by_time.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        by_time.xaxis.set_major_formatter("{x:g}")
+    for axes in (by_rows, by_time):
+        axes.minorticks_off()  # On a logarithmic axis their labels collide.
     direction = "lower" if best.metric in LOWER_IS_BETTER else "higher"
     by_rows.set_ylabel(f"{best.metric} ({direction} is better)", parse_math=False)
     figure.suptitle(textwrap.fill(title or best.options, 100), parse_math=False)

@@ -1,6 +1,7 @@
 """csvm-info."""
 
 import os
+import re
 
 import click
 import numpy as np
@@ -43,7 +44,9 @@ def _holds_model(path: str) -> bool:
     if path == STANDARD_STREAM or not os.path.isfile(path):  # A pipe cannot be read twice.
         return False
     with reading(path) as stream:
-        return stream.read(16).startswith((PICKLE_START, b"svm_type", b"solver_type"))
+        head = stream.read(32)
+    # A text model opens with a keyword such as svm_type, and rows never do.
+    return head.startswith(PICKLE_START) or bool(re.match(rb"[^#\w]*[a-z]+_(type|class)\s", head))
 
 
 def _facts(facts: dict[str, object]) -> list[str]:
@@ -72,7 +75,7 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Classes": model.task == CLASSIFY and f"{len(labels)} ({_listed(labels, most)})",
         "Parts": ", ".join(type(part).__name__ for part in (*model.steps, model.machine)),
         "Clusters": contents.cluster_count(model),
-        "Support vectors": len(getattr(model.machine, "vectors", ())),
+        "Support vectors": contents.support_vector_count(model.machine),
         "Probabilities": "yes" if model.has_probabilities else "no",
         "Numbers stored": sum(array.size for array in contents.arrays_in(model)),
         "File size": f"{size} bytes",

@@ -46,7 +46,7 @@ def test_long_tables_are_cut_unless_all_is_asked_for(csvm, tmp_path):
     assert csvm("info", "--all", "rows").stdout.count(" 1   2.5%") == 40
 
 
-@pytest.mark.parametrize("form", [[], ["--paper"]])
+@pytest.mark.parametrize("form", [[], ["--paper"], ["-t", "2"], ["--map", "fourier"]])
 def test_a_models_printed_options_make_it_again(csvm, tmp_path, form):
     write_rows(tmp_path / "rows", X, Y)
     csvm("train", *form, "-k", "5", "rows", "model")
@@ -55,6 +55,18 @@ def test_a_models_printed_options_make_it_again(csvm, tmp_path, form):
     assert shown["File size"] == f"{len(content)} bytes"
     csvm("train", *shown["Options"].split(), "rows", "again")
     assert (tmp_path / "again").read_bytes() == content
+
+
+def test_a_text_model_is_told_from_data(csvm, tmp_path):
+    head = "solver_type L2R_LR\nnr_class 2\nlabel 4 2\nnr_feature 1\nbias -1\n"
+    (tmp_path / "model").write_text(head + "w\n0.5\n")
+    shown = facts(csvm("info", "model").stdout)
+    assert (shown["Classes"], shown["Probabilities"]) == ("2 (4, 2)", "yes")
+
+
+def test_support_vectors_are_counted(csvm, tmp_path):
+    ClusteredSVC(kernel="linear").fit([[-2], [-1], [1], [2]], [0, 0, 1, 1]).save(tmp_path / "model")
+    assert facts(csvm("info", "model").stdout)["Support vectors"] == "2"
 
 
 def test_names_from_python_are_shown_without_control_characters(csvm, tmp_path):

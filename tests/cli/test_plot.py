@@ -56,7 +56,7 @@ def test_more_features_are_shown_on_their_principal_components():
     assert "Projected from 6 features" in view.note
 
 
-@pytest.mark.parametrize("options", [{}, {"paper": True}])
+@pytest.mark.parametrize("options", [{}, {"paper": True}, {"kernel": "rbf", "scale": True}])
 def test_centres_are_drawn_in_the_datas_own_units(drawn, options):
     places = np.array([[100.0, 5], [140, -5]])
     X = places.repeat(50, axis=0) + np.random.default_rng(0).normal(0, 0.1, (100, 2))
