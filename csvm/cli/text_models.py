@@ -40,7 +40,7 @@ def check_problem(problem: Problem, options: Options) -> None:
         )
 
 
-def write(trained: Trained, problem: Problem, path: str) -> None:
+def write(trained: Trained, path: str) -> None:
     options = trained.options
     if mode_of(options) == LINEAR:
         from csvm.files import liblinear_model
@@ -49,3 +49,7 @@ def write(trained: Trained, problem: Problem, path: str) -> None:
         solver = DEFAULT_SOLVER if options.svm_type is None else options.svm_type
         bias = -1.0 if options.bias is None else options.bias
         liblinear_model.write(trained.model, solver, bias, path)
+    else:
+        from csvm.files import libsvm_model
+
+        libsvm_model.write(trained.model, path)

@@ -129,7 +129,7 @@ def _train(
         options, lines = search.best, [search.summary]
     trained = train(problem, options)
     if text_model:
-        text_models.write(trained, problem, model_file)
+        text_models.write(trained, model_file)
     else:
         write_model(trained.model, model_file)
     if trials:

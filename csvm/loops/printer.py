@@ -51,7 +51,7 @@ def round_decimal(
     limit: float = powers[digits]
     for at in range(len(values)):
         size: float = abs(values[at])
-        shift: int = digits
+        shift: int = digits if size < limit else 0
         while size != 0.0 and shift < EXACT_POWERS and shifted(size, shift, powers) < lowest:
             shift += 1
         while shift > -EXACT_POWERS and shifted(size, shift, powers) >= limit:

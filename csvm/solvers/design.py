@@ -1,10 +1,13 @@
 """The products that Newton's method takes with the rows, by blocks on all cores."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
+from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import spans, thread_map
 from csvm.features.step import rows_per_block
 from csvm.rows import Rows
@@ -15,11 +18,21 @@ _NARROW = 600
 _WIDEST_NARROW, _SMALL_WORK = 1024, 1 << 27
 
 
+def in_lanes(array: np.ndarray) -> np.ndarray:
+    """The transpose, filled up with zero columns to whole vectors, which the loops take faster."""
+    count = len(array)
+    lanes = aligned_zeros(
+        (array.shape[1], count if count == 1 else -(-count // 8) * 8), array.dtype
+    )
+    lanes[:, :count] = array.T
+    return lanes
+
+
 class Design:
     """The matrix X = [rows, bias]. Its arguments and results have a row for each problem."""
 
     def __init__(self, rows: Rows, bias: float, free_bias: bool = False) -> None:
-        self.rows, self.bias, self.width = rows, bias, rows.width + 1
+        self.rows, self.bias, self.width = rows, float(bias), rows.width + 1
         self.penalised = np.append(np.ones(rows.width), float(not free_bias))
         values, hessian_work = rows.values.size, max(len(rows), self.width) * self.width**2
         cheap = hessian_work <= max(_NARROW * values, _SMALL_WORK)
@@ -33,14 +46,15 @@ class Design:
         return scores + self.bias * columns[-1] if self.bias else scores
 
     def _back(self, block: Rows, columns: np.ndarray, power: int = 1) -> np.ndarray:
-        last = self.bias**power * columns.sum(axis=0) if self.bias else np.zeros(columns.shape[1])
+        last = self.bias**power * (columns if self.bias else columns[:0]).sum(axis=0)
         return np.vstack([block.transposed_dot(columns), last])
 
     def _sum(self, term: Callable[[slice, Rows], np.ndarray]) -> np.ndarray:
-        total = np.zeros(())
+        total: list[np.ndarray] = []
         for batch in spans(len(self._blocks), 64):  # Bounds the terms that wait to be added.
-            total = sum(thread_map(lambda block: term(*block), self._blocks[batch]), total)
-        return np.ascontiguousarray(total.T)
+            terms = thread_map(lambda block: term(*block), self._blocks[batch])
+            total = [reduce(operator.iadd, total + terms)]
+        return np.ascontiguousarray(total[0].T)
 
     def dot(self, weights: np.ndarray) -> np.ndarray:
         """X w."""
@@ -62,11 +76,11 @@ class Design:
         return self._sum(term)
 
     def gram_dot(self, curvatures: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """X' D X w. Here alone, `curvatures` is (rows, problems)."""
-        columns = np.ascontiguousarray(weights.T)
+        """X' D X w. Here alone, `curvatures` has been through `in_lanes`."""
+        columns = in_lanes(weights)
         return self._sum(
             lambda at, block: self._back(block, curvatures[at] * self._forward(block, columns))
-        )
+        )[: len(weights)]
 
     def gram(self, curvatures: np.ndarray) -> np.ndarray:
         """X' D X for one problem, from just the rows that have curvature."""

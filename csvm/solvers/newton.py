@@ -16,7 +16,7 @@ from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
 from csvm.base.parallel import checkpoint, spans, spread
 from csvm.base.progress import stage
-from csvm.solvers.design import Design
+from csvm.solvers.design import Design, in_lanes
 from csvm.solvers.linear import Loss
 
 MAX_STEPS = 1000
@@ -26,6 +26,7 @@ _NARROWING = 0.2
 _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
 _MOST_CG_STEPS = 500
+_MILD_CURVATURE = 1e5
 
 
 @dataclass(eq=False)
@@ -188,24 +189,30 @@ def _conjugate_directions(
     design: Design, curvatures: np.ndarray, gradients: np.ndarray
 ) -> np.ndarray:
     """Each stops once its quadratic model gains little for the steps spent (Nash & Sofer, 1990)."""
+    diagonal, norms = design.diagonal(curvatures), np.linalg.norm(gradients, axis=1, keepdims=True)
+    # A direction needs few digits, and single precision has them unless the rows are unscaled.
+    real = np.float32 if max(diagonal.max(), curvatures.max()) < _MILD_CURVATURE else np.float64
     # The diagonal alone can be worse than none, hence the blend (Hsia, Chiang & Lin, 2018).
-    scales = 1 / (1 + 0.01 * design.diagonal(curvatures))
-    by_row = np.ascontiguousarray(curvatures.T)
-    directions, residuals = np.zeros_like(gradients), -gradients
+    scales, penalised = (1 / (1 + 0.01 * diagonal)).astype(real), design.penalised.astype(real)
+    by_row = in_lanes(curvatures.astype(real))
+    directions = np.zeros(gradients.shape, real)
+    residuals = (gradients / -np.maximum(norms, 1e-300)).astype(real)
     searches = scales * residuals
     sizes, gains = np.vecdot(searches, residuals), np.zeros(len(gradients))
     live = sizes > 0
     for step in range(1, _MOST_CG_STEPS + 1):
         checkpoint()
-        products = design.penalised * searches + design.gram_dot(by_row, searches)
-        lengths = live * sizes / np.maximum(np.vecdot(searches, products), 1e-300)
+        products = design.gram_dot(by_row, searches)
+        products += penalised * searches
+        lengths = live * sizes / np.maximum(np.vecdot(searches, products), np.finfo(real).tiny)
         directions += lengths[:, None] * searches
         residuals -= lengths[:, None] * products
         gains += lengths * sizes
         live &= step * lengths * sizes > 0.3 * gains
         if not live.any():
             break
-        scaled, earlier = scales * residuals, np.maximum(sizes, 1e-300)
+        scaled, earlier = scales * residuals, np.maximum(sizes, np.finfo(real).tiny)
         sizes = np.vecdot(scaled, residuals)
-        searches = scaled + (live * sizes / earlier)[:, None] * searches
-    return directions
+        searches *= (live * sizes / earlier)[:, None]
+        searches += scaled
+    return norms * directions
