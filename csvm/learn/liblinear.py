@@ -19,7 +19,7 @@ from csvm.model.calibration import Sigmoids
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
 from csvm.solvers.design import Design
-from csvm.solvers.linear import Expanded, Loss, solve
+from csvm.solvers.linear import MAX_PASSES, Expanded, Loss, solve
 from csvm.solvers.newton import Primal, minimise
 
 LOGISTIC, SQUARED, HINGE = "logistic", "squared hinge", "hinge"
@@ -51,7 +51,7 @@ DEFAULT_SOLVER, COST, TUBE = 1, 1.0, 0.1
 GAP, SMALLEST_GAP = 9e-4, 1e-12
 """The relative duality gap at the default -e: it keeps the objective within 0.1% of the best."""
 _NARROW_GAP = 1e-7  # With the exact Hessian, these further digits cost about one step.
-_DUAL_PASSES = 300
+_DUAL_PASSES = 40  # Dual descent nears the answer quickly, and Newton's method ends quickly.
 
 
 def solver_of(options: Options) -> Solver:
@@ -151,7 +151,10 @@ class _Path:
 
     def _descend(self, loss: Loss) -> list[Primal]:
         rows = Expanded(self.design.rows.astype(float), self.design.bias)
-        dual = solve(rows, loss, self.gap, self.seed, _DUAL_PASSES, self.duals, keep_duals=True)
+        # With more features than rows the dual is well conditioned, and the hinge's primal is not.
+        patient = not loss.squared and self.design.width > len(self.design.rows)
+        passes = MAX_PASSES if patient else _DUAL_PASSES
+        dual = solve(rows, loss, self.gap, self.seed, passes, self.duals, keep_duals=True)
         self.duals = dual.duals
         weights = np.vstack([dual.weights, dual.intercepts / (self.design.bias or 1)]).T
         supports = np.count_nonzero(dual.duals, axis=0)
@@ -163,5 +166,5 @@ class _Path:
             loss = replace(loss, positives=None if loss.positives is None else loss.positives[left])
             finished = minimise(self.design, loss, False, self.gap, weights[left])
             for number, answer in zip(left, finished, strict=True):
-                answers[number] = replace(answer, steps=answer.steps + _DUAL_PASSES)
+                answers[number] = replace(answer, steps=answer.steps + passes)
         return answers

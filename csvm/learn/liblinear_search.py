@@ -93,8 +93,8 @@ class _Fold:
 
 
 def _weights(fit: Fit) -> np.ndarray:
+    """Not the intercepts: a free one starts at its full size, and would hide how the rest grows."""
     assert isinstance(fit.machine, LinearMachine)
-    # A free bias is at its full size from the start, and would hide how the rest grows.
     return fit.machine.weights
 
 

@@ -39,7 +39,11 @@ class Design:
         self.narrow = cheap and self.width <= _WIDEST_NARROW
         # Each block yields a vector as long as w, which must cost little beside its products.
         count = max(1, values // max(_BLOCK_VALUES, 8 * self.width))
-        self._blocks = [(at, rows[at]) for at in spans(len(rows), -(-len(rows) // count))]
+        cuts = spans(len(rows), -(-len(rows) // count)) or [slice(0, 0)]
+        self._blocks = [(at, rows[at]) for at in cuts]
+
+    def of_rows(self, chosen: np.ndarray) -> "Design":
+        return Design(self.rows[chosen], self.bias, not self.penalised[-1])
 
     def _forward(self, block: Rows, columns: np.ndarray) -> np.ndarray:
         scores = block.dot(columns[:-1])

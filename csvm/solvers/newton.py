@@ -3,7 +3,8 @@
     minimise  P(w) = 1/2 |w|^2 + sum_i C_i loss(e_i),   with e_i as in `csvm.solvers.linear`
 
 With the dual variables b_i = -dloss_i/dscore_i, the duality gap is |gradient|^2 / 2. The hinge has
-no curvature, so it is rounded off over a width that shrinks until its own gap is small.
+no curvature, so it is rounded off around the latest b, which is an augmented Lagrangian method
+(Yan & Li, 2020), and b is renewed until the hinge's own gap is small.
 Narrow rows get the Hessian itself. Wide ones get conjugate gradients, for several problems at once
 so that each row is fetched once.
 """
@@ -14,7 +15,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
-from csvm.base.parallel import checkpoint, spans, spread
+from csvm.base.parallel import checkpoint, spans, spread, thread_map
 from csvm.base.progress import stage
 from csvm.solvers.design import Design, in_lanes
 from csvm.solvers.linear import Loss
@@ -22,9 +23,10 @@ from csvm.solvers.linear import Loss
 MAX_STEPS = 1000
 _TOGETHER = 16
 _ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
-_NARROWING = 0.2
+_NARROWING, _LEAST_SOFTNESS = 0.3, 1e-6
 _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
+_SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes over the rows.
 _MOST_CG_STEPS = 500
 _MILD_CURVATURE = 1e5
 
@@ -78,8 +80,7 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
             live = [one for one, goes in zip(live, going, strict=True) if goes]
             if not live:
                 break
-            solve = _exact_directions if design.narrow else _conjugate_directions
-            directions = solve(design, curvatures[going], gradients[going])
+            directions = _directions(design, curvatures[going], gradients[going])
             for one, *its in zip(live, directions, design.dot(directions), strict=True):
                 one.move(*its)
     return [one.answer(one not in live) for one in problems]
@@ -101,7 +102,9 @@ class _Problem:
         self.softness = 0.5
         if self.hinge and self.signs is None:
             self.softness = float(np.mean(abs(loss.targets))) or 1.0
-        self.gain, self.steps, self.support, self.narrowed = np.inf, 0, 0, False
+        self.least_softness = _LEAST_SOFTNESS * self.softness
+        self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is rounded off.
+        self.gain, self.steps, self.support, self.stale = np.inf, 0, 0, False
 
     def excess(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each e_i, and the way that the score must go to lower it."""
@@ -112,7 +115,8 @@ class _Problem:
 
     def bend(self, scores: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivative of each row's term in its score."""
-        excess, signs = self.excess(self.scores if scores is None else scores)
+        scores = self.scores if scores is None else scores
+        excess, signs = self.excess(scores + self.offsets if self.hinge else scores)
         if self.job.logistic:
             pulls = 1 / (1 + np.exp(np.minimum(1 - excess, 700)))
             curvatures = pulls * (1 - pulls)
@@ -131,7 +135,7 @@ class _Problem:
         return float(self.job.design.penalised @ self.w**2 / 2 + self.costs @ losses)
 
     def assess(self, gradient: np.ndarray, slopes: np.ndarray) -> bool:
-        """Whether the problem is solved. If only a rounded hinge is, that is made sharper."""
+        """Whether the problem is solved. Notes if only a rounded hinge is."""
         objective, gap = self.objective(), gradient @ gradient / 2
         if not np.isfinite(objective + gap):
             raise CsvmError(
@@ -140,13 +144,16 @@ class _Problem:
         self.gradient, self.support = gradient, int(np.count_nonzero(slopes))
         allowed, rounding_gap = self.job.tolerance * objective, 0.0
         if self.hinge:
-            rounding_gap = (self.costs - abs(slopes)) @ np.maximum(self.excess(self.scores)[0], 0)
+            errors = (self.job.loss.targets if self.signs is None else self.signs) - self.scores
+            rounding_gap = self.costs @ np.maximum(self.excess(self.scores)[0], 0)
+            rounding_gap += slopes @ errors + self.job.loss.tube * abs(slopes).sum()
         # On unscaled rows the gap overstates the error vastly, and the last gain is a better guide.
-        share = _ROUNDING if self.job.design.narrow else max(self.job.tolerance / 4, _ROUNDING)
+        strict = self.job.design.narrow or self.hinge
+        share = _ROUNDING if strict else max(self.job.tolerance / 4, _ROUNDING)
         gap = 0.0 if self.gain <= share * objective else gap
         if gap + rounding_gap <= allowed:
             return True
-        self.narrowed = gap < rounding_gap
+        self.stale = gap < rounding_gap
         return False
 
     def move(self, direction: np.ndarray, changes: np.ndarray) -> None:
@@ -169,12 +176,29 @@ class _Problem:
         self.w += length * direction
         self.scores += length * changes
         self.gain, self.steps = -first * max(length, 1) / 2, self.steps + 1
-        if self.narrowed:
-            self.softness *= _NARROWING
+        if self.stale:
+            shares = self.bend()[0] / np.maximum(self.costs, 1e-300)
+            self.softness = max(_NARROWING * self.softness, self.least_softness)
+            self.offsets = self.softness * shares
             self.gain = np.inf
 
     def answer(self, converged: bool) -> Primal:
         return Primal(self.w, self.objective(), self.steps, self.support, converged)
+
+
+def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    if design.narrow:
+        return _exact_directions(design, curvatures, gradients)
+    if np.count_nonzero(curvatures) > _SHARED_FETCH * curvatures.shape[1] * len(curvatures) ** 0.5:
+        return _conjugate_directions(design, curvatures, gradients)
+
+    def from_curved_rows(problem: int) -> np.ndarray:
+        curved, one = np.flatnonzero(curvatures[problem]), slice(problem, problem + 1)
+        return _conjugate_directions(
+            design.of_rows(curved), curvatures[one, curved], gradients[one]
+        )
+
+    return np.vstack(thread_map(from_curved_rows, range(len(curvatures))))
 
 
 def _exact_directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:
@@ -191,7 +215,11 @@ def _conjugate_directions(
     """Each stops once its quadratic model gains little for the steps spent (Nash & Sofer, 1990)."""
     diagonal, norms = design.diagonal(curvatures), np.linalg.norm(gradients, axis=1, keepdims=True)
     # A direction needs few digits, and single precision has them unless the rows are unscaled.
-    real = np.float32 if max(diagonal.max(), curvatures.max()) < _MILD_CURVATURE else np.float64
+    real = (
+        np.float32
+        if max(diagonal.max(), curvatures.max(initial=0)) < _MILD_CURVATURE
+        else np.float64
+    )
     # The diagonal alone can be worse than none, hence the blend (Hsia, Chiang & Lin, 2018).
     scales, penalised = (1 / (1 + 0.01 * diagonal)).astype(real), design.penalised.astype(real)
     by_row = in_lanes(curvatures.astype(real))

@@ -50,7 +50,7 @@ def test_easy_and_its_grid_choose_and_predict_as_with_libsvm(tmp_path):
         tools.mkdir(parents=True)
         for name in ("svm-scale", "svm-train", "svm-predict"):
             target = COMMANDS / f"c{name}" if side == "ours" else program(name)
-            write_launcher(tools.parent / name, target)
+            (tools.parent / name).symlink_to(target)
         small_grid = "-log2c", "-1,5,6", "-log2g", "1,-3,-4"
         write_launcher(tools / "grid.py", sys.executable, program("svm-grid"), *small_grid)
         said = run_script("svm-easy", "../../train", "../../test", cwd=tools)
