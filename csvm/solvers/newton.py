@@ -28,6 +28,7 @@ _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
 _SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes over the rows.
 _MOST_CG_STEPS = 500
+_ROUGH, _FINE = 0.3, 0.05  # The slack of CG on all rows, and on a few, where its steps are cheap.
 _MILD_CURVATURE = 1e5
 
 
@@ -190,12 +191,12 @@ def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -
     if design.narrow:
         return _exact_directions(design, curvatures, gradients)
     if np.count_nonzero(curvatures) > _SHARED_FETCH * curvatures.shape[1] * len(curvatures) ** 0.5:
-        return _conjugate_directions(design, curvatures, gradients)
+        return _conjugate_directions(design, curvatures, gradients, _ROUGH)
 
     def from_curved_rows(problem: int) -> np.ndarray:
         curved, one = np.flatnonzero(curvatures[problem]), slice(problem, problem + 1)
         return _conjugate_directions(
-            design.of_rows(curved), curvatures[one, curved], gradients[one]
+            design.of_rows(curved), curvatures[one, curved], gradients[one], _FINE
         )
 
     return np.vstack(thread_map(from_curved_rows, range(len(curvatures))))
@@ -210,7 +211,7 @@ def _exact_directions(design: Design, curvatures: np.ndarray, gradients: np.ndar
 
 
 def _conjugate_directions(
-    design: Design, curvatures: np.ndarray, gradients: np.ndarray
+    design: Design, curvatures: np.ndarray, gradients: np.ndarray, slack: float
 ) -> np.ndarray:
     """Each stops once its quadratic model gains little for the steps spent (Nash & Sofer, 1990)."""
     diagonal, norms = design.diagonal(curvatures), np.linalg.norm(gradients, axis=1, keepdims=True)
@@ -236,7 +237,7 @@ def _conjugate_directions(
         directions += lengths[:, None] * searches
         residuals -= lengths[:, None] * products
         gains += lengths * sizes
-        live &= step * lengths * sizes > 0.3 * gains
+        live &= step * lengths * sizes > slack * gains
         if not live.any():
             break
         scaled, earlier = scales * residuals, np.maximum(sizes, np.finfo(real).tiny)

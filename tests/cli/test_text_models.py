@@ -76,7 +76,7 @@ def test_liblinear_reads_our_models(csvm, tmp_path, flags, classes):
     assert_same_predictions(csvm, tmp_path, "liblinear-predict", "-s 0" in flags)
     csvm("linear", *flags.split(), "train", "model")
     csvm("predict", "test", "model", "native")
-    theirs = np.loadtxt(tmp_path / "theirs", skiprows="-s 0" in flags, usecols=0)
+    theirs = np.loadtxt(tmp_path / "theirs", skiprows=int("-s 0" in flags), usecols=0)
     assert_allclose(np.loadtxt(tmp_path / "native"), theirs, rtol=1e-9)
 
 
