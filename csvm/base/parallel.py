@@ -7,13 +7,13 @@ either. Plain threads stand in for joblib's, whose import and polling outlast a 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from csvm.base.extras import require_extra
-from csvm.base.progress import stage
+from csvm.base.progress import Advance, stage
 
 if TYPE_CHECKING:
     from csvm.base.cluster import Cluster
@@ -91,49 +91,65 @@ def thread_map(
     listed = list(items)
     if len(listed) == 1:
         return [task(listed[0])]
-    team = _team.get() or _Team(1)
-    waiting = list(enumerate(listed))[::-1]
-    results: list[Any] = [None] * len(listed)
-    errors: dict[int, BaseException] = {}
-    helpers: list[threading.Thread] = []
-
-    def work() -> None:
-        while not errors:
-            with team.lock:
-                if not waiting:
-                    return
-                position, item = waiting.pop()
-            try:
-                if waiting and team.claim_core():
-                    helper = threading.Thread(target=copy_context().run, args=(help_out,))
-                    helper.start()
-                    helpers.append(helper)
-                checkpoint()
-                results[position] = task(item)
-                advance(1 / len(listed))
-            except KeyboardInterrupt as interrupt:
-                team.interrupted = True
-                errors[-1] = interrupt
-            except BaseException as error:
-                errors[position] = error
-
-    def help_out() -> None:
-        work()
-        team.add_idle(1)
-
     with stage(label) as advance:
+        return _Batch(task, listed, advance).run()
+
+
+class _Batch:
+    """Items that the calling thread works through, joined by another whenever a core is idle."""
+
+    def __init__(self, task: Callable, items: list, advance: Advance) -> None:
+        self.task, self.advance, self.team = task, advance, _team.get() or _Team(1)
+        self.waiting = list(enumerate(items))[::-1]
+        self.results: list[Any] = [None] * len(items)
+        self.errors: dict[int, BaseException] = {}
+        self.helpers: list[threading.Thread] = []
+
+    def run(self) -> list:
         try:
-            work()
-            team.add_idle(1)  # While this thread waits, nested work may have its core.
-            for helper in helpers:
+            self._work()
+            self.team.add_idle(1)  # While this thread waits, nested work may have its core.
+            for helper in self.helpers:
                 helper.join()
-            team.add_idle(-1)
+            self.team.add_idle(-1)
         except KeyboardInterrupt:
-            team.interrupted = True
+            self.team.interrupted = True
             raise
-    if errors:
-        raise errors[min(errors)]
-    return results
+        if self.errors:
+            raise self.errors[min(self.errors)]
+        return self.results
+
+    def _work(self) -> None:
+        while not self.errors:
+            with self.team.lock:
+                if not self.waiting:
+                    return
+                position, item = self.waiting.pop()
+            try:
+                if self.waiting and self.team.claim_core():
+                    self._recruit()
+                checkpoint()
+                self.results[position] = self.task(item)
+                self.advance(1 / len(self.results))
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
+                self.errors[position] = error
+
+    def _recruit(self) -> None:
+        helper = threading.Thread(target=copy_context().run, args=(self._help,))
+        with suppress(
+            RuntimeError
+        ):  # With no room for a thread, the core stays claimed and unused.
+            helper.start()
+            self.helpers.append(helper)
+
+    def _help(self) -> None:
+        try:
+            self._work()
+        except KeyboardInterrupt as interrupt:
+            self.errors[-1] = interrupt
+        self.team.add_idle(1)
 
 
 def spread(

@@ -74,7 +74,7 @@ def cluster_count(rows: int, problems: int, space_width: int) -> int:
 
 def usual_overlap(rows: int, count: int) -> int:
     """More overlap smooths the boundary, which matters less the more rows there are."""
-    return max(1, min(16 if rows < _MANY_ROWS else 8, count // 3))
+    return min(16 if rows < _MANY_ROWS else 8, max(count // 3, min(count - 1, 3), 1))
 
 
 def block_width(space_width: int) -> int:

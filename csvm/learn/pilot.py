@@ -123,10 +123,14 @@ class Pilot:
         metric = metric if self._frame is None else self._frame @ metric
         return self._try(Space.fit(self.problem.rows, self._rng(), metric, trim=True))
 
-    def _try(self, space: Space) -> _Trial | None:
+    def _try(
+        self, space: Space, most: int | None = None, overlap: int | None = None
+    ) -> _Trial | None:
         rows = self.problem.rows
         count = cluster_count(len(rows), self.loss.problems, space.width)
-        found = Clusters.fit(space, rows, count, usual_overlap(len(rows), count), self._rng(), True)
+        count = min(count, most or count)
+        overlap = overlap or usual_overlap(len(rows), count)
+        found = Clusters.fit(space, rows, count, overlap, self._rng(), rough=True)
         if found is None:
             return None
         return _Trial(
@@ -200,7 +204,13 @@ class Pilot:
         self, distance: str, options: Options, allow_none: bool
     ) -> tuple[float, float]:
         """Walk along LAMBDAS while the held-out loss falls. Also gives the usual split's loss."""
-        if (trial := self._trial(distance)) is None:
+        trial, count = (
+            self._trial(distance),
+            None if options.clusters == "auto" else options.clusters,
+        )
+        if trial and (count or options.overlap):  # Fewer clusters than usual bear more weight.
+            trial = self._try(trial.space, int(count or 0), options.overlap)
+        if trial is None:
             return _FIRST_LAMBDA, 0.0
         size, loss = len(self.problem), Objective.of(self.problem, options).loss
         as_tried = options.C == 1 and (loss.squared, loss.tube) == (

@@ -29,7 +29,8 @@ from csvm.model.model import REGRESS
 
 FOLDS = 5
 _GROWTH, _FEWEST_ROWS = 4, 600
-_FEWEST_HELD_OUT, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 1500, 6000, 50_000
+_FEWEST_HELD_OUT, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 1500, 5000, 50_000
+_MOVE_DOUBT = 0.15  # In standard errors: a smaller gain is not worth another step.
 _STEPS = 3  # Of the local search, in one round.
 
 
@@ -87,6 +88,7 @@ class _Tuner:
         probability = options.probability if self.metric == "log-loss" else None
         trying = replace(options, probability=probability, metric=self.metric)
         self.arena = _arena(problem, trying)
+        self.most_rows = max(len(fitted) for fitted, _ in self.arena.splits)
         self.families = families_for(problem, trying, self.arena.problem.rows, self.arena.rbf_rows)
         learned = {family.options.distance for family in self.families} - {None, "plain"}
         if self.families[0].name == CLUSTERED:
@@ -94,7 +96,7 @@ class _Tuner:
         learn_spaces(self.arena, sorted(map(str, learned)), options.seed)
 
     def run(self) -> Search:
-        sizes = [max(len(fitted) for fitted, _ in self.arena.splits)]
+        sizes = [self.most_rows]
         while sizes[0] // _GROWTH >= _FEWEST_ROWS:
             sizes.insert(0, sizes[0] // _GROWTH)
         search = Search(self.options, self.trials)
@@ -118,24 +120,31 @@ class _Tuner:
 
     def _play(self, last: bool) -> None:
         """One round. It leaves the surviving families in order of merit."""
-        self._evaluate(
-            {f: _scan(f) if self.round == 1 else _along(f, f.best) for f in self.families}
-        )
+        first = self.round == 1
+        self._evaluate({f: _scan(f) if first else _resumed(f) for f in self.families})
         for _ in range(_STEPS):
-            self.families.sort(key=lambda family: -self._merit(family, family.best))
-            leaders = self.families[: 1 if last and self.round > 1 else 2]
-            if not self._evaluate({family: _around(family) for family in leaders}):
+            self.families.sort(key=self._rank)
+            climbing = self.families[:1] if last and not first else self.families
+            if not self._evaluate({f: _around(f, thorough=first or not last) for f in climbing}):
                 break
-        self.families.sort(key=lambda family: -self._merit(family, family.best))
+        self.families.sort(key=self._rank)
         # The default model stays in: it gains more than the others from more rows, and is cheap.
-        kept = max(2, len(self.families) - 1) if self.round > 1 else len(self.families)
+        kept = max(2, len(self.families) - 1 - (not first))
         self.families[kept:] = [f for f in self.families[kept:] if f.name == CLUSTERED]
 
-    def _merit(self, family: Family, point: Point) -> float:
-        trial = self.scores[family].get(point)
-        if trial is None:
-            return -math.inf
-        return -trial.score if self.metric in LOWER_IS_BETTER else trial.score
+    def _loss(self, family: Family, point: Point, doubt: float = 0) -> float:
+        """How far a point's score is from perfect, plus `doubt` rough standard errors."""
+        if (trial := self.scores[family].get(point)) is None:
+            return math.inf
+        loss = trial.score if self.metric in LOWER_IS_BETTER else 1 - trial.score
+        counted = self.metric not in (*LOWER_IS_BETTER, "r2")  # Noisier: it counts mistakes.
+        return loss + doubt * math.sqrt(
+            loss ** (1 if counted else 2) / sum(self._held_out_quotas())
+        )
+
+    def _rank(self, family: Family) -> float:
+        """The plain RBF machine has the least room to fit the held-out rows by luck."""
+        return self._loss(family, family.best, doubt=family.name != "rbf")
 
     def _evaluate(self, wanted: dict[Family, list[Point]]) -> bool:
         """Score the points that are new at this size, and say whether there were any."""
@@ -169,9 +178,9 @@ class _Tuner:
     def _held_out_quotas(self) -> list[int]:
         """How many held-out rows each fold scores. Small samples make do with few."""
         sizes = [len(held_out) for _, held_out in self.arena.splits]
-        if self.options.folds and self.size * _GROWTH > len(self.arena.problem):
-            return sizes
-        wanted, quotas = min(max(2 * self.size, _FEWEST_HELD_OUT), _MOST_HELD_OUT), list[int]()
+        if self.size == self.most_rows:
+            return [min(size, _MOST_HELD_OUT) for size in sizes]
+        wanted, quotas = min(max(self.size, _FEWEST_HELD_OUT), _MOST_HELD_OUT), list[int]()
         for size in sizes:
             if sum(quotas) < wanted / 1.2:
                 quotas.append(min(size, wanted))
@@ -194,7 +203,7 @@ class _Tuner:
             trial = Trial(self.round, family.name, self.size, score, seconds, self.metric, typed)
             self.trials.append(trial)
             self.scores[family][point] = trial
-            if self._merit(family, point) > self._merit(family, family.best):
+            if self._loss(family, point, _MOVE_DOUBT) < self._loss(family, family.best):
                 family.best = point
 
     def _final_options(self, family: Family, point: Point | None = None) -> Options:
@@ -235,13 +244,19 @@ def _steps(family: Family, point: Point, axis: int) -> list[Point]:
     return [(*point[:axis], place, *point[axis + 1 :]) for place in places]
 
 
-def _along(family: Family, point: Point) -> list[Point]:
-    """A point and its neighbours on the last axis, which cost little more than it alone."""
-    return _steps(family, point, len(point) - 1) if point else [point]
+def _resumed(family: Family) -> list[Point]:
+    """The last round's best, and the same with the narrower kernel that more rows call for."""
+    names = [axis.name for axis in family.axes]
+    narrower = _steps(family, family.best, names.index("gamma"))[-1:] if "gamma" in names else []
+    return [family.best, *narrower]
 
 
-def _around(family: Family) -> list[Point]:
-    near = [
-        point for axis in range(len(family.axes) - 1) for point in _steps(family, family.best, axis)
-    ]
-    return [point for centre in [family.best, *near] for point in _along(family, centre)]
+def _around(family: Family, thorough: bool) -> list[Point]:
+    """A step along each axis. `thorough` pairs gamma's steps with C's, as the two trade off."""
+    best, last = family.best, len(family.axes) - 1
+    points = [point for axis in range(last + 1) for point in _steps(family, best, axis)]
+    if thorough and last > 0 and family.axes[0].name == "gamma":
+        points += [
+            point for near in _steps(family, best, 0) for point in _steps(family, near, last)
+        ]
+    return points
