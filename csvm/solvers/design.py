@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class Design:
         count = max(1, values // max(_BLOCK_VALUES, 8 * self.width))
         cuts = spans(len(rows), -(-len(rows) // count)) or [slice(0, 0)]
         self._blocks = [(at, rows[at]) for at in cuts]
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """Each row's squared length."""
+        return self.rows.squared_norms() + self.bias**2
 
     def of_rows(self, chosen: np.ndarray) -> "Design":
         return Design(self.rows[chosen], self.bias, not self.penalised[-1])

@@ -24,6 +24,9 @@ MAX_STEPS = 1000
 _TOGETHER = 16
 _ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
 _NARROWING, _LEAST_SOFTNESS = 0.3, 1e-6
+# Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts softer, and hardens each
+# time that a step gains under this share of |w|^2.
+_EASY_STIFFNESS, _EASED_GAIN = 300, 1e-3
 _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
 _SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes over the rows.
@@ -103,7 +106,11 @@ class _Problem:
         self.softness = 0.5
         if self.hinge and self.signs is None:
             self.softness = float(np.mean(abs(loss.targets))) or 1.0
-        self.least_softness = _LEAST_SOFTNESS * self.softness
+        self.least_softness = self.softness * (_LEAST_SOFTNESS if self.hinge else 1)
+        self.full_softness = self.softness
+        if not (job.logistic or job.design.narrow):
+            stiffness = self.costs @ job.design.norms / len(self.costs)
+            self.softness = max(self.softness, stiffness / _EASY_STIFFNESS)
         self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is rounded off.
         self.gain, self.steps, self.support, self.stale = np.inf, 0, 0, False
 
@@ -143,6 +150,9 @@ class _Problem:
                 "the numbers overflow in training. Scale the data (--scale) or lower -c."
             )
         self.gradient, self.support = gradient, int(np.count_nonzero(slopes))
+        if self.softness > self.full_softness:
+            self.stale = min(gap, self.gain) <= _EASED_GAIN * (self.w @ self.w)
+            return False
         allowed, rounding_gap = self.job.tolerance * objective, 0.0
         if self.hinge:
             errors = (self.job.loss.targets if self.signs is None else self.signs) - self.scores
