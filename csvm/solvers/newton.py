@@ -24,8 +24,8 @@ MAX_STEPS = 1000
 _TOGETHER = 16
 _ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
 _NARROWING, _LEAST_SOFTNESS = 0.3, 1e-6
-# Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts softer, and hardens each
-# time that a step gains under this share of |w|^2.
+# Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts softer, and hardens
+# once what is left to gain is a small share of |w|^2.
 _EASY_STIFFNESS, _EASED_GAIN = 300, 1e-3
 _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
@@ -107,10 +107,10 @@ class _Problem:
         if self.hinge and self.signs is None:
             self.softness = float(np.mean(abs(loss.targets))) or 1.0
         self.least_softness = self.softness * (_LEAST_SOFTNESS if self.hinge else 1)
-        self.full_softness = self.softness
         if not (job.logistic or job.design.narrow):
             stiffness = self.costs @ job.design.norms / len(self.costs)
             self.softness = max(self.softness, stiffness / _EASY_STIFFNESS)
+        self.hardens, self.last_gap = True, 0.0
         self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is rounded off.
         self.gain, self.steps, self.support, self.stale = np.inf, 0, 0, False
 
@@ -143,15 +143,15 @@ class _Problem:
         return float(self.job.design.penalised @ self.w**2 / 2 + self.costs @ losses)
 
     def assess(self, gradient: np.ndarray, slopes: np.ndarray) -> bool:
-        """Whether the problem is solved. Notes if only a rounded hinge is."""
-        objective, gap = self.objective(), gradient @ gradient / 2
+        """Whether the problem is solved. If only its softened form is, that goes `stale`."""
+        objective, gap = self.objective(), float(gradient @ gradient) / 2
         if not np.isfinite(objective + gap):
             raise CsvmError(
                 "the numbers overflow in training. Scale the data (--scale) or lower -c."
             )
         self.gradient, self.support = gradient, int(np.count_nonzero(slopes))
-        if self.softness > self.full_softness:
-            self.stale = min(gap, self.gain) <= _EASED_GAIN * (self.w @ self.w)
+        if not self.hinge and self.softness > self.least_softness:
+            self.stale = min(gap, self.gain) <= _EASED_GAIN * float(self.w @ self.w)
             return False
         allowed, rounding_gap = self.job.tolerance * objective, 0.0
         if self.hinge:
@@ -164,7 +164,11 @@ class _Problem:
         gap = 0.0 if self.gain <= share * objective else gap
         if gap + rounding_gap <= allowed:
             return True
-        self.stale = gap < rounding_gap
+        self.stale = self.hinge and gap <= min(
+            rounding_gap, 10 * _EASED_GAIN * float(self.w @ self.w)
+        )
+        if self.stale:  # Hardening makes the steps dearer, so it waits until progress slows.
+            self.hardens, self.last_gap = rounding_gap > self.last_gap / 2, rounding_gap
         return False
 
     def move(self, direction: np.ndarray, changes: np.ndarray) -> None:
@@ -189,7 +193,8 @@ class _Problem:
         self.gain, self.steps = -first * max(length, 1) / 2, self.steps + 1
         if self.stale:
             shares = self.bend()[0] / np.maximum(self.costs, 1e-300)
-            self.softness = max(_NARROWING * self.softness, self.least_softness)
+            if self.hardens:
+                self.softness = max(_NARROWING * self.softness, self.least_softness)
             self.offsets = self.softness * shares
             self.gain = np.inf
 

@@ -113,3 +113,16 @@ def test_threads_do_not_change_the_answer(narrow, monkeypatch):
                 [one.weights for one in minimise(design_of(matrix, narrow), loss, True, 1e-3)]
             )
     assert_array_equal(*runs)
+
+
+@pytest.mark.parametrize("squared", [True, False])
+def test_a_hard_margin_on_unscaled_rows_is_found(squared):
+    rng = np.random.default_rng(0)
+    matrix = 255 * rng.random((400, 120)) ** 4 @ rng.random((120, 120)) ** 40
+    signs = np.sign((matrix - matrix.mean(axis=0)) @ rng.normal(size=120))
+    matrix = np.c_[matrix, np.full(400, 255)]
+    loss = Loss(signs, np.ones(1), np.ones(400), squared)
+    (exact,) = minimise(design_of(matrix, True, 0.0), loss, False, 1e-6)
+    (answer,) = minimise(design_of(matrix, False, 0.0), loss, False, 1e-3)
+    assert exact.converged and answer.converged
+    assert answer.objective == pytest.approx(exact.objective, rel=1e-2)
