@@ -19,6 +19,8 @@ def check_options(options: Options) -> None:
         (mode not in (KERNEL, LINEAR), "a Clustered SVM", "Use -t or --liblinear"),
         (options.clusters not in (None, 1), "clusters", "Leave out -k"),
         (options.scale, "stored scaling", "Use csvm-scale for --scale"),
+        (options.tune, "the scaling that --tune stores", "Search with grid.py or -C"),
+        (options.distance not in (None, "plain"), "a learned metric", "Leave out --distance"),
         (options.hash_bits, "hashing", "Leave out --hash-bits"),
         (calibrated, "this solver's probabilities", "Use -s 0, or leave out -b 1"),
     ):

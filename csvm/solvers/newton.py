@@ -185,7 +185,8 @@ class _Problem:
             low, high = (length, high) if slope < 0 else (low, length)
             length -= slope / (stiffness + curvatures @ squares + 1e-300)
             if not low < length < min(high, 4 * low or high):
-                length = (low + high) / 2 if high < np.inf else 4 * low
+                # With no curvature at all, a direction can be too long by many powers of ten.
+                length = min((low + high) / 2, 4 * low) if low else high / 16
         else:
             length = low
         self.w += length * direction

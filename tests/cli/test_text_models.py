@@ -95,6 +95,8 @@ def test_a_model_may_come_through_a_pipe_with_crlf(csvm, tmp_path):
         ("--map fourier", "", "a kernel map"),
         ("--kernel chi2 --map exact", "", "that kernel"),
         ("-t 2 --scale", "", "stored scaling"),
+        ("-t 2 --tune", "", "--tune stores"),
+        ("-t 2 --distance full", "", "a learned metric"),
         ("--liblinear --hash-bits 8", "", "hashing"),
         ("--liblinear -b 1", "", "probabilities"),
         ("--liblinear", "1 0:1", "line 2: a LIBLINEAR model has no index 0"),

@@ -126,3 +126,14 @@ def test_a_hard_margin_on_unscaled_rows_is_found(squared):
     (answer,) = minimise(design_of(matrix, False, 0.0), loss, False, 1e-3)
     assert exact.converged and answer.converged
     assert answer.objective == pytest.approx(exact.objective, rel=1e-2)
+
+
+def test_the_hinge_is_solved_at_a_huge_cost():
+    matrix, labels = blobs(100, classes=2, noise=2)
+    design, per_cost = design_of(matrix, True), []
+    for cost in (1e5, 1e14):
+        (answer,) = minimise(
+            design, Loss(labels, np.ones(1), np.full(100, cost), False), False, 1e-3
+        )
+        per_cost.append(answer.objective / cost)
+    assert per_cost[1] == pytest.approx(per_cost[0], rel=2e-3)
