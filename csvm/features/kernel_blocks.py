@@ -230,11 +230,8 @@ class Panel:
             if form.distance and sums.dtype == np.float32:
                 _loops.decay(sums, points.halves, self.points.halves[span], kernel.rate)
             elif form.distance:
-                sums -= points.halves[:, None]
-                sums -= self.points.halves[span]
-                sums *= kernel.rate
-                # The floor keeps off slow subnormals, and takes the NaN of an infinite distance.
-                np.exp(np.minimum(np.fmax(sums, -300, out=sums), 0, out=sums), out=sums)
+                _loops.exponents(sums, points.halves, self.points.halves[span], kernel.rate)
+                np.exp(sums, out=sums)
             elif form.link:
                 form.link(kernel, sums)
             yield span, sums

@@ -32,11 +32,12 @@ from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
-from csvm.solvers.gram import LARGEST_MATRIX, solve, solve_stack
+from csvm.solvers.gram import solve, solve_stack
 from csvm.solvers.gram_sources import READING_COST, Allowance, ComputedGram, Gram, StoredGram
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 48, 512, 12
+_MOST_KEPT_ROWS = 8192
 
 
 @dataclass(eq=False)
@@ -72,12 +73,12 @@ class Pairs:
 
     @np.errstate(all="ignore")
     def keeping_values(self) -> Pairs:
-        """For several fits: with the whole matrix stored, if it fits and reading it is quicker."""
+        """For several fits or many pairs: with the whole matrix stored, if it fits and reading it is quicker."""
         gram = self.gram
-        fits = len(gram) <= min(LARGEST_MATRIX, self.allowance.most_rows(gram) // 2)
+        fits = len(gram) <= min(0.8 * self.allowance.most_rows(gram), _MOST_KEPT_ROWS)
         if not fits or gram.cost < 2 * READING_COST or self.kernel.name == "linear":
             return self
-        return replace(self, gram=gram.stored(), allowance=Allowance(self.allowance.size * 3 / 4))
+        return replace(self, gram=gram.stored(), allowance=Allowance(self.allowance.size / 2))
 
     @cached_property
     def members(self) -> list[np.ndarray]:

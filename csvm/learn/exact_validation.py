@@ -32,7 +32,7 @@ def fold_models(problem: Problem, options: Options, folds: list[np.ndarray]) -> 
         numbers[fold] = number
     table = np.broadcast_to(numbers, (len(problem), pairs.classes - 1))
     start = None
-    if len(folds) > _FOLDS_AT_ONCE:
+    if len(folds) > _FOLDS_AT_ONCE or pairs.count > 10:
         pairs = pairs.keeping_values()
     if _START_TOLERANCE:
         start = pairs.solve(replace(options, tol=_START_TOLERANCE))

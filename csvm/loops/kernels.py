@@ -186,3 +186,23 @@ def mirror(tile: np.ndarray, out: np.ndarray, top: int, left: int) -> None:
             line = out[top + column]
             for row in range(abs(start), abs(min(start + 16, len(tile)))):
                 line[abs(left + row)] = tile[row, column]
+
+
+# pythran export exponents(float64[:, :] order(C), float64[], float64[], float)
+def exponents(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: float) -> None:
+    """`decay` short of the exponential, with a floor that keeps off slow subnormals."""
+    for row in range(len(sums)):
+        line, half = sums[row], halves[row]
+        for at in range(len(line)):
+            exponent = rate * (line[at] - half - other_halves[at])
+            line[at] = min(exponent if exponent > -300.0 else -300.0, 0.0)
+
+
+# pythran export pick(float32[:, :] order(C), int64[], float32[:, :] order(C))
+# pythran export pick(float64[:, :] order(C), int64[], float64[:, :] order(C))
+def pick(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    """out = the chosen rows and columns of `matrix`."""
+    for row in range(len(chosen)):
+        source, line = matrix[chosen[row]], out[row]
+        for at in range(len(chosen)):
+            line[at] = source[np.uint64(chosen[at])]

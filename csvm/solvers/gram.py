@@ -17,7 +17,7 @@ from csvm.solvers.gram_duals import Duals, Survey, overflow
 from csvm.solvers.gram_sources import Allowance, Gram
 from csvm.solvers.gram_working_set import working_set
 
-LARGEST_MATRIX = 7168
+_LARGEST_MATRIX = 7168
 _CHEAP_MATRIX = 1.5e6  # Nanoseconds: about what the rounds' own upkeep would cost.
 _VALUES_PER_CALL = 1 << 27  # Keeps a call to the compiled loop well under a second.
 _NOISE_PER_TOLERANCE = 4  # The estimate of noise is several times too high.
@@ -89,7 +89,7 @@ class _Descent:
             self._in_rounds(gram, duals, self.final_tolerance, advance)
 
     def _most_rows(self, gram: Gram) -> int:
-        return min(LARGEST_MATRIX, self.allowance.most_rows(gram))
+        return min(_LARGEST_MATRIX, self.allowance.most_rows(gram))
 
     def _unsolved(self, gram: Gram, duals: Duals, tolerance: float) -> Survey | None:
         checkpoint()

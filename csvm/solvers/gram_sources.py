@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from csvm import loops
 from csvm.base.parallel import checkpoint, spans
 from csvm.features.kernel_blocks import Layout, Panel, Points
 from csvm.rows import Rows
@@ -18,6 +19,8 @@ from csvm.rows import Rows
 READING_COST = 0.5
 """Nanoseconds to pick a value out of a stored matrix."""
 _VALUES_AT_ONCE = 1 << 18
+
+_loops = loops.load("kernels")
 
 
 class Gram(ABC):
@@ -115,8 +118,7 @@ class StoredGram(Gram):
         if self.whole:
             return self.values
         out = np.empty((len(self), len(self)), self.values.dtype)
-        for span in spans(len(self), _VALUES_AT_ONCE // len(self.values)):
-            self.values[self.members[span]].take(self.members, 1, out[span], "clip")
+        _loops.pick(self.values, self.members, out)
         return out
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:

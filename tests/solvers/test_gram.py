@@ -1,0 +1,74 @@
+"""The kernel solver, judged by the optimality conditions on an independently computed matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from csvm.base.parallel import using_cores
+from csvm.features.kernel_blocks import Layout
+from csvm.features.kernels import Kernel
+from csvm.learn.exact_types import pose_duals, variables
+from csvm.learn.options import Options
+from csvm.rows import DenseRows
+from csvm.solvers import gram as solver
+from csvm.solvers.gram_sources import Allowance, ComputedGram
+from tests.features.test_kernels import by_definition
+from tests.support import blobs
+
+ROWS, TOLERANCE = 600, 1e-3
+
+
+def solved(svm_type, megabytes, name="rbf", C=4.0):
+    """Three folds of one problem, their matrix, their targets, and the sums that they must keep."""
+    matrix, labels = blobs(ROWS, classes=2, noise=1.0)
+    matrix, split = matrix[np.argsort(labels)], int((labels == 1).sum())
+    options = Options(svm_type=svm_type, C=C, nu=0.4, epsilon=0.1)
+    weights = (np.arange(ROWS) % 3 != np.arange(3)[:, None]) * np.linspace(0.5, 2, ROWS)
+    duals = pose_duals(options, np.sin(matrix[:, 0]), weights, split if svm_type < 2 else ROWS)
+    start, kernel, rows = (
+        duals.restricted(np.arange(duals.size)),
+        Kernel(name, 0.5),
+        DenseRows(matrix),
+    )
+    members = variables(options, ROWS)
+    gram = ComputedGram(Layout.of(kernel, rows), rows, members, name != "linear")
+    solver.solve(gram, duals, TOLERANCE, Allowance(megabytes * 2**20))
+    return duals, start, by_definition(kernel, matrix[members], matrix[members])
+
+
+def assert_optimal(duals, start, matrix):
+    beta, pull = duals.beta, start.pull - duals.beta @ matrix
+    assert (duals.low <= beta).all() and (beta <= duals.high).all()
+    gains = np.where(beta < duals.high, pull - duals.tube * np.where(beta < 0, -1, 1), -np.inf)
+    losses = np.where(beta > duals.low, pull - duals.tube * np.where(beta > 0, 1, -1), np.inf)
+    for group in slice(duals.split), slice(duals.split, None):
+        assert_allclose(beta[:, group].sum(axis=1), start.beta[:, group].sum(axis=1), atol=1e-6)
+        gaps = gains[:, group].max(1, initial=-np.inf) - losses[:, group].min(1, initial=np.inf)
+        assert (gaps < 1.2 * TOLERANCE).all()
+
+
+@pytest.mark.parametrize("svm_type", range(5))
+@pytest.mark.parametrize("megabytes", [100, 0.2], ids=["whole", "blocks"])
+def test_every_type_reaches_its_optimum(svm_type, megabytes):
+    assert_optimal(*solved(svm_type, megabytes))
+
+
+def test_a_linear_kernel_reaches_its_optimum_through_its_weights():
+    assert_optimal(*solved(0, 0.2, "linear", C=0.5))
+
+
+def test_a_huge_cost_switches_to_double_precision():
+    assert_optimal(*solved(0, 100, C=1e7))
+
+
+def test_no_matrix_exceeds_the_allowance(monkeypatch):
+    sizes, original = [], ComputedGram.matrix
+    monkeypatch.setattr(ComputedGram, "matrix", lambda g: sizes.append(len(g)) or original(g))
+    solved(0, 0.1)
+    assert 0 < 4 * max(sizes) ** 2 <= 0.1 * 2**20
+
+
+def test_threads_do_not_change_the_answer():
+    with using_cores(3):
+        threaded = solved(3, 0.3)[0]
+    assert_array_equal(threaded.beta, solved(3, 0.3)[0].beta)
