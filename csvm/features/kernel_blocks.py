@@ -19,7 +19,7 @@ from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.features.columns import Columns
 from csvm.features.kernels import Kernel
 from csvm.features.step import rows_per_block
-from csvm.loops.kernels import CAUCHY, PRODUCT
+from csvm.loops.kernels import CAUCHY, JENSEN_SHANNON, PRODUCT
 from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse, starts_from
 
 SINGLE_ROUNDING = 2.0**-24
@@ -27,7 +27,9 @@ _TILE_COLUMNS, _TILE_BYTES = 512, 1 << 19
 # Nanoseconds that a column adds to one kernel value: in a dense product; in a sparse row's
 # product with a dense tile, if every row used it; and in an inverted index, likewise.
 _DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.015, 0.025, 0.7
+_TERM_COSTS = {PRODUCT: 1, JENSEN_SHANNON: 300}  # Beside a product's. Logarithms are dear.
 _WORTH_MIRRORING = 1.0
+_LONGEST_TILE = 1e8  # Nanoseconds, for Ctrl-C.
 _SAMPLE_ROWS = 2048
 
 _loops, _row_loops = loops.load("kernels"), loops.load("rows")
@@ -80,7 +82,7 @@ class Layout:
         saving = (costs - in_index)[~common].sum() if dense else rows.width * 1e-4
         if saving < max(0.05, costs.sum() / 16):
             common[:] = True  # Two parts are not worth their upkeep.
-        cost = 0.2 + np.where(common, costs, in_index).sum() * (1 if form.term == PRODUCT else 4)
+        cost = 0.2 + np.where(common, costs, in_index).sum() * _TERM_COSTS.get(form.term, 4)
         parts = (Columns(np.flatnonzero(mask).astype(np.int32)) for mask in (common, ~common))
         layout = cls(kernel, next(parts), next(parts), dense, None, float(cost))
         if movable and dense:
@@ -183,6 +185,9 @@ class Panel:
         self.block_rows = min(max(_TILE_BYTES // tile_row, 16), 4096)
         if points.layout.dense:  # A long product must pay for packing its operands.
             self.block_rows = max(self.block_rows, min(2 * points.common.width, 768))
+        self.block_rows = min(
+            self.block_rows, int(_LONGEST_TILE / points.layout.cost / columns) + 1
+        )
         self._tiles = [self._turned(points[span]) for span in self._spans]
 
     def __len__(self) -> int:

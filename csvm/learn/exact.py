@@ -41,8 +41,7 @@ def fit_path(
         options = replace(options, clusters=1)
     pairs, solution = Pairs.of(problem, kernel, allowance_for(options)), None
     warn_if_long(pairs, options)
-    if len(costs) > 1 or pairs.count > 10:
-        pairs = pairs.keeping_values()
+    pairs = pairs.keeping_values(len(costs))
     for cost in costs:
         options = replace(options, C=cost)
         solution = pairs.solve(options, solution)

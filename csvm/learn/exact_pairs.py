@@ -37,7 +37,7 @@ from csvm.solvers.gram_sources import READING_COST, Allowance, ComputedGram, Gra
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 48, 512, 12
-_MOST_KEPT_ROWS = 8192
+_MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 
 
 @dataclass(eq=False)
@@ -72,11 +72,12 @@ class Pairs:
         return cls(problem, kernel, _gram_of(problem.rows, kernel), allowance)
 
     @np.errstate(all="ignore")
-    def keeping_values(self) -> Pairs:
-        """For several fits or many pairs: with the whole matrix stored, if it fits and reading it is quicker."""
+    def keeping_values(self, fits: int) -> Pairs:
+        """With the whole matrix stored, if it is small and so many fits or pairs repay that."""
         gram = self.gram
-        fits = len(gram) <= min(0.8 * self.allowance.most_rows(gram), _MOST_KEPT_ROWS)
-        if not fits or gram.cost < 2 * READING_COST or self.kernel.name == "linear":
+        reused = fits > 1 or self.classes > _CLASSES_WORTH_KEEPING
+        small = len(gram) <= min(0.8 * self.allowance.most_rows(gram), _MOST_KEPT_ROWS)
+        if not (reused and small) or gram.cost < 2 * READING_COST or self.kernel.name == "linear":
             return self
         return replace(self, gram=gram.stored(), allowance=Allowance(self.allowance.size / 2))
 

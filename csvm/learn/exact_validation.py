@@ -31,12 +31,13 @@ def fold_models(problem: Problem, options: Options, folds: list[np.ndarray]) -> 
     for number, fold in enumerate(folds):
         numbers[fold] = number
     table = np.broadcast_to(numbers, (len(problem), pairs.classes - 1))
-    start = None
-    if len(folds) > _FOLDS_AT_ONCE or pairs.count > 10:
-        pairs = pairs.keeping_values()
-    if _START_TOLERANCE:
-        start = pairs.solve(replace(options, tol=_START_TOLERANCE))
-    for some in spans(len(folds), _FOLDS_AT_ONCE):
+    batches = spans(len(folds), _FOLDS_AT_ONCE)
+    pairs = pairs.keeping_values(len(batches))
+    # A rough fit of all the rows is a good start for every fold, unless the answer could
+    # depend on the start: the sigmoid kernel's dual is not convex.
+    rough = replace(options, tol=max(_START_TOLERANCE, options.tol or 0))
+    start = None if kernel.name == "sigmoid" else pairs.solve(rough)
+    for some in batches:
         folding = Folding(table, range(some.start, some.stop))
         for solution in pairs.solve_folds(options, folding, start):
             check_solution(solution, pairs, options)

@@ -194,8 +194,10 @@ def exponents(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, ra
     for row in range(len(sums)):
         line, half = sums[row], halves[row]
         for at in range(len(line)):
-            exponent = rate * (line[at] - half - other_halves[at])
-            line[at] = min(exponent if exponent > -300.0 else -300.0, 0.0)
+            both = half + other_halves[at]
+            # A distance within rounding of zero is zero, or a huge gamma would blow it up.
+            exponent = 0.0 if line[at] > both * (1 - 4e-15) else rate * (line[at] - both)
+            line[at] = exponent if exponent > -300.0 else -300.0
 
 
 # pythran export pick(float32[:, :] order(C), int64[], float32[:, :] order(C))

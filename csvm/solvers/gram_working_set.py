@@ -24,7 +24,8 @@ def working_set(
     violating = np.count_nonzero((urges.max(axis=0) > tolerance / 2) & ~chosen)
     vectors = np.count_nonzero(duals.beta) / len(duals)
     affordable = min(_GROWTH * vectors, max(_MOST_NEW, _GROWTH * free))
-    new = int(max(_FEWEST_NEW, min(1.5 * violating + 0.2 * free, affordable)))
+    fewest = min(_FEWEST_NEW, max(duals.size // 6, 128))
+    new = int(max(fewest, min(1.5 * violating + 0.2 * free, affordable)))
     worst = survey.worst[:, survey.gaps > tolerance].ravel()
     if free + new + len(worst) > max(_WORTH_NESTING * duals.size, most_rows):
         np.maximum(urges, tolerance, out=urges, where=chosen)
