@@ -13,6 +13,8 @@ from csvm.model.metrics import ClassTally, RegressionTally
 from csvm.model.model import CLASSIFY, REGRESS, Model
 from csvm.model.predictions import Predictions, predict
 
+_FEW_ROWS = 2000
+
 
 @dataclass(eq=False)
 class OutOfFold:
@@ -51,7 +53,9 @@ def cross_validate(problem: Problem, options: Options, count: int) -> OutOfFold:
 def _shares_kernel_values(problem: Problem, options: Options) -> bool:
     """Whether all folds have one kernel matrix: nothing is fitted before the exact solver."""
     plain = not (options.scale or options.distance) and options.clusters in (None, 1)
-    return mode_of(options) == KERNEL and plain and len(problem.labels) != 1
+    # The sigmoid's dual has local optima. With its row order, a small one ends in LIBSVM's.
+    order_matters = options.kernel == "sigmoid" and len(problem) <= _FEW_ROWS
+    return mode_of(options) == KERNEL and plain and len(problem.labels) != 1 and not order_matters
 
 
 def pooled(parts: list[OutOfFold], folds: list[np.ndarray]) -> OutOfFold:
