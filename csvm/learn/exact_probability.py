@@ -6,6 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from csvm.base.errors import CsvmError
+from csvm.base.parallel import checkpoint
+from csvm.base.progress import stage
 from csvm.learn.exact_pairs import Folding, Pairs, Solution
 from csvm.learn.folds import Shuffler
 from csvm.learn.options import Options
@@ -44,11 +46,14 @@ def held_out_scores(
 def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
     members = [np.flatnonzero(problem.classes == one) for one in range(len(problem.labels))]
     sigmoids = []
-    for first, second in combinations(range(len(members)), 2):
-        early, late = members[first], members[second]
-        values = np.concatenate([scores[early, second - 1], scores[late, first]])
-        weights = problem.row_weights[np.concatenate([early, late])]
-        sigmoids.append(fit_sigmoid(values, np.arange(len(values)) < len(early), weights))
+    with stage("Fitting sigmoids") as advance:
+        for first, second in combinations(range(len(members)), 2):
+            checkpoint()
+            early, late = members[first], members[second]
+            values = np.concatenate([scores[early, second - 1], scores[late, first]])
+            weights = problem.row_weights[np.concatenate([early, late])]
+            sigmoids.append(fit_sigmoid(values, np.arange(len(values)) < len(early), weights))
+            advance(2 / len(members) / (len(members) - 1))
     return PairwiseSigmoids(*np.array(sigmoids).T.copy())
 
 

@@ -17,7 +17,7 @@ from csvm.solvers.gram_duals import Duals, Survey, overflow
 from csvm.solvers.gram_sources import Allowance, Gram
 from csvm.solvers.gram_working_set import working_set
 
-_LARGEST_MATRIX = 7168
+_LARGEST_MATRIX = 4096  # Rows. Larger ones take more memory and are no quicker.
 _CHEAP_MATRIX = 1.5e6  # Nanoseconds: about what the rounds' own upkeep would cost.
 _VALUES_PER_CALL = 1 << 27  # Keeps a call to the compiled loop well under a second.
 _NOISE_PER_TOLERANCE = 4  # The estimate of noise is several times too high.
@@ -108,10 +108,8 @@ class _Descent:
         while survey := self._unsolved(gram, duals, tolerance):
             gap, before = survey.gaps.max(), duals.steps.sum()
             first_gap = max(first_gap, gap)
-            if (
-                advance
-                and (share := np.log(first_gap / gap) / np.log(first_gap / tolerance)) > done
-            ):
+            share = np.log(first_gap / gap) / np.log(first_gap / tolerance)
+            if advance and share > done:
                 advance(share - done)
                 done = share
             chosen, loose = working_set(duals, survey, tolerance, self._most_rows(gram))

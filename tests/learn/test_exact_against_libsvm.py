@@ -95,7 +95,9 @@ def test_probabilities(both, tmp_path, flags, classes):
     )
 
 
-@pytest.mark.parametrize("flags", ["-s 0", "-s 1", "-s 2", "-s 3", "-s 4", "-b 1", "-t 0 -w1 2"])
+@pytest.mark.parametrize(
+    "flags", ["-s 0", "-s 1", "-s 2", "-s 3", "-s 4", "-b 1", "-t 0 -w1 2", "-t 3"]
+)
 def test_cross_validation(tmp_path, flags):
     matrix, labels = blobs(200, noise=1.3)
     data, options = write_rows(tmp_path / "data", matrix, labels), options_of(f"{flags} -e 1e-6")
