@@ -7,7 +7,6 @@ PARTS = {
     "Columns": "features.columns",
     "DenseRows": "rows",
     "DenseScaling": "features.scaling",
-    "Densify": "features.columns",
     "DensityMarks": "model.coupling",
     "Fourier": "features.fourier",
     "HashedFourier": "features.fourier",
