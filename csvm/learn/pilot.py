@@ -30,7 +30,7 @@ _TOLERANCE, _PASSES = 0.1, 5
 _SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
 # A pilot on a sample underrates the clusters. So a step down LAMBDAS has to gain this much loss
 # for each e-fold of rows left out. A step up costs passes, and has to gain this share.
-_STEP_DOWN, _STEP_UP = 0.001, 0.01
+_STEP_DOWN, _STEP_UP = 0.001, 0.025
 
 
 @dataclass(eq=False)
@@ -196,7 +196,7 @@ class Pilot:
         if lam < _NOISY_LAMBDA and distance != "plain" and not options.distance:
             # On noisy data a metric can win the first trial merely by overfitting less.
             plain_lam, plain_loss = self._choose_lambda("plain", options, allow_none)
-            if plain_loss < loss * (1 + _STEP_UP):
+            if plain_loss < loss * 1.01:
                 return "plain", plain_lam
         return distance, lam
 

@@ -39,9 +39,27 @@ def fill_blocks(
         fill_block(point, centres[near[slot]], np.float32(scales[slot]), blocks[slot])
 
 
+def four_scores(blocks: np.ndarray, at: int, near: np.ndarray, w: np.ndarray) -> np.float32:
+    """Blocks are short, so four share the cost of summing across a vector."""
+    a = blocks[abs(at)]
+    b = blocks[abs(at + 1)]
+    c = blocks[abs(at + 2)]
+    d = blocks[abs(at + 3)]
+    wa = w[near[abs(at)]]
+    wb = w[near[abs(at + 1)]]
+    wc = w[near[abs(at + 2)]]
+    wd = w[near[abs(at + 3)]]
+    total: np.float32 = np.float32(0)
+    for j in range(whole_vectors(len(a))):
+        total += a[j] * wa[j] + b[j] * wb[j] + c[j] * wc[j] + d[j] * wd[j]
+    return total
+
+
 def local_score(blocks: np.ndarray, near: np.ndarray, w: np.ndarray) -> float:
     total: np.float32 = np.float32(0)
-    for slot in range(len(near)):
+    for slot in range(0, len(near) & -4, 4):
+        total += four_scores(blocks, slot, near, w)
+    for slot in range(len(near) & -4, len(near)):
         total += dot(blocks[slot], w[near[slot]], whole_vectors(blocks.shape[1]))
     return float(total)
 
