@@ -2,6 +2,11 @@
 
 import gc
 import os
+import signal
+
+# Until `running.run` takes over there is nothing to clean up, and no traceback is wanted.
+if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 # csvm runs its own threads, and BLAS's would both compete with them and change the rounding.
 for _library in ("OPENBLAS_NUM", "OMP_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):

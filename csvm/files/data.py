@@ -14,7 +14,7 @@ from csvm.base.errors import CsvmError, RowError
 from csvm.base.parallel import spans
 from csvm.base.progress import stage
 from csvm.files.streams import STANDARD_STREAM, input_name, reading
-from csvm.files.table import Table, TableBuilder, scan_text
+from csvm.files.table import Table, TableBuilder
 
 BLOCK_BYTES = 8 << 20
 PIECE_BYTES = 512 << 10
@@ -122,9 +122,3 @@ def _last_line_end(buffer: bytearray, start: int, usable: int) -> int:
         if end:
             return end + (end < usable and buffer[end - 1 : end + 1] == b"\r\n")
     return 0
-
-
-def _scan(text: np.ndarray, name: str, labelled: bool) -> tuple[Table, int, tuple[int, str] | None]:
-    """A piece's rows, its number of lines, and its first fault as (line, cause), from line 0."""
-    piece = scan_text(text, labelled)
-    return Table(name, *piece[:4]), piece.line_count, piece.fault

@@ -4,8 +4,9 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import thread_map
-from csvm.files.data import PIECE_BYTES, _scan
+from csvm.files.data import PIECE_BYTES
 from csvm.files.faults import quoted
+from csvm.files.table import scan_text
 from csvm.loops.scanner import COLON, LF, SPACE, TAB
 from csvm.rows import SparseRows, stack_sparse
 
@@ -54,8 +55,8 @@ class NumberLines:
         self, piece: bytes, count: int, entries: bool, first_line: int
     ) -> tuple[np.ndarray, SparseRows]:
         text, origins = _one_number_a_line(piece)
-        table, _, fault = _scan(text, self.name, True)
-        if fault:
+        table = scan_text(text)
+        if fault := table.fault:
             words = text.tobytes().splitlines()[fault[0]].decode("latin-1").split() or [""]
             cause = fault[1] if len(words) > 1 else f"{quoted(words[0])} is not a finite number"
             raise self.fault(cause, first_line + origins[min(fault[0], len(origins) - 1)])

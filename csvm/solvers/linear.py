@@ -31,7 +31,7 @@ _WORK_BETWEEN_CHECKS = 1 << 27
 _ROWS_IN_CACHE = 32768
 _STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
 _LONGEST_REST = 50
-_ALIGNMENT = 0.2  # A cautious cosine between a row and a change in w.
+_ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
 _RUN = 8  # Beyond the cache, rows are visited in short runs so that the CPU can prefetch them.
 
 _loops = loops.load("linear")

@@ -105,6 +105,16 @@ def test_ctrl_c_stops_training_on_every_thread(folder):
 
 
 @each_writer
+def test_ctrl_c_during_start_up_prints_no_traceback(folder, tmp_path_factory, command):
+    stand_ins = tmp_path_factory.mktemp("imports")
+    (stand_ins / "click.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    env = {"PYTHONPATH": f"{stand_ins}{os.pathsep}{ROOT}"}
+    with launch(folder, command, *WRITERS[command], "out", env=env) as child:
+        assert child.stderr.read() == b""
+    assert child.returncode == -signal.SIGINT  # Which a shell reports as 130.
+
+
+@each_writer
 def test_a_file_size_limit_leaves_the_old_file(csvm, folder, command):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))

@@ -265,6 +265,20 @@ def test_a_crlf_cut_by_a_block_is_one_line_end(saved, monkeypatch):
         assert read_table(path).lines.tolist() == [1, 3, 5]
 
 
+def test_reading_in_blocks_takes_bounded_memory(saved, monkeypatch):
+    use_blocks(monkeypatch, 1 << 10, 1 << 9)
+
+    def peak(copies):
+        path = saved(PLAIN * copies)
+        tracemalloc.start()
+        assert sum(map(len, read_blocks(path))) == 3 * copies
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(2000) < 2 * peak(200)
+
+
 def hard_numbers():
     rng = random.Random(0)
     yield from ("5e-324", "2.4703282292062327e-324", "2.4703282292062328e-324", "1e23", "8.5e22")
