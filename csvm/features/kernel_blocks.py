@@ -6,9 +6,8 @@ through an inverted index, so sparse data stays sparse and memory follows the st
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -33,15 +32,6 @@ _LONGEST_TILE = 1e8  # Nanoseconds, for Ctrl-C.
 _SAMPLE_ROWS = 2048
 
 _loops, _row_loops = loops.load("kernels"), loops.load("rows")
-
-
-def each(task: Callable[[Any], None], items: Iterable) -> None:
-    """`thread_map`, whose closures outlive it in a cycle, with the task's arrays freed at once."""
-    held = [task]
-    try:
-        thread_map(lambda item: held[0](item), items)
-    finally:
-        held.clear()
 
 
 @dataclass(eq=False)
@@ -137,7 +127,7 @@ class Layout:
         def fill(span: slice) -> None:
             np.subtract(self.common.to_array(rows[span], np.float64), centre, out=matrix[span])
 
-        each(fill, spans(len(rows), rows_per_block(4 * len(self.common))))
+        thread_map(fill, spans(len(rows), rows_per_block(4 * len(self.common))))
         return matrix
 
     def _shifted(self, rows: Rows, dtype: DTypeLike) -> SparseRows:
@@ -265,7 +255,7 @@ class Panel:
                     if span != own:
                         _loops.mirror(tile, out, span.start, rows.start)
 
-        each(fill, range(len(self._spans)))
+        thread_map(fill, range(len(self._spans)))
         return out
 
     def matrix(self, points: Points) -> np.ndarray:
@@ -275,7 +265,7 @@ class Panel:
             for span, tile in self.tiles(points[rows]):
                 out[rows, span] = tile
 
-        each(fill, spans(len(points), self.block_rows))
+        thread_map(fill, spans(len(points), self.block_rows))
         return out
 
     def times(self, points: Points, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -287,5 +277,5 @@ class Panel:
             for span, tile in self.tiles(points[chosen[rows]]):
                 _loops.add_weighted(tile, weights, span.start, out[rows])
 
-        each(fill, spans(len(chosen), self.block_rows))
+        thread_map(fill, spans(len(chosen), self.block_rows))
         return out

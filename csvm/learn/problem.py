@@ -84,7 +84,7 @@ def pose(
     task = task_of(options)
     if options.metric:
         check_score(options.metric, task == REGRESS)
-        if options.metric == "log-loss" and not options.probability and not options.liblinear:
+        if options.metric == "log-loss" and not options.probability:
             raise CsvmError("--score log-loss needs probabilities. Add -b 1.")
     row_weights = np.ones(len(targets)) if row_weights is None else row_weights
     if task == CLASSIFY:

@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from csvm.base.errors import rows_numbered
-from csvm.base.parallel import spread
+from csvm.base.parallel import spread, thread_map
 from csvm.features.step import Step
 from csvm.learn.folds import Shuffler, grouped_folds, others, plain_folds, stratified_folds
 from csvm.learn.options import DEFAULT, KERNEL, LINEAR, MAP, PAPER, Options, command_line, mode_of
@@ -78,25 +78,28 @@ def train_without(problem: Problem, options: Options, folds: list[np.ndarray], f
 
 def calibrate(model: Model, problem: Problem, options: Options) -> None:
     """Fit a sigmoid for each class, or the residuals' Laplace scale, on held-out scores."""
-    options = replace(options, probability=None)
-    folds = make_folds(problem, options, CALIBRATION_FOLDS)
-    if len(folds) < 2:
-        scores = model.scores(problem.rows)
-    else:
-        scores = np.empty((len(problem), model.outputs))
-        parts = spread(
-            _held_out_scores, (problem, options, folds), range(len(folds)), "Calibrating"
-        )
-        scores[np.concatenate(folds)] = np.concatenate(parts)
+    options = replace(options, probability=None, metric=None)
     if problem.task == REGRESS:
-        sizes = abs(problem.targets - scores[:, 0])
-        model.laplace_scale = float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
+        model.laplace_scale = _laplace_scale(problem, options) if len(problem) > 1 else 0.0
         return
-    sigmoids = [
-        fit_sigmoid(scores[:, column], problem.classes == column, problem.row_weights)
-        for column in range(model.outputs)
-    ]
+    folds = make_folds(problem, options, CALIBRATION_FOLDS)
+    parts = spread(_held_out_scores, (problem, options, folds), range(len(folds)), "Calibrating")
+    scores = np.empty((len(problem), model.outputs))
+    scores[np.concatenate(folds)] = np.concatenate(parts)
+    sigmoids = thread_map(
+        lambda one: fit_sigmoid(scores[:, one], problem.classes == one, problem.row_weights),
+        range(model.outputs),
+    )
     model.calibration = Sigmoids(*np.array(sigmoids).T.copy())
+
+
+def _laplace_scale(problem: Problem, options: Options) -> float:
+    """The mean size of the held-out residuals, leaving out those beyond five deviations."""
+    from csvm.learn.validation import cross_validate  # Which trains through this module.
+
+    said = cross_validate(problem, options, min(CALIBRATION_FOLDS, len(problem)))
+    sizes = abs(problem.targets - said.values)
+    return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
 
 
 def _held_out_scores(job: tuple[Problem, Options, list[np.ndarray]], fold: int) -> np.ndarray:
@@ -105,8 +108,6 @@ def _held_out_scores(job: tuple[Problem, Options, list[np.ndarray]], fold: int) 
     model = train_without(problem, options, folds, fold)
     with rows_numbered(folds[fold]):
         scores = model.scores(problem.rows[folds[fold]])
-    if problem.task == REGRESS:
-        return scores
     spread_out = np.full((len(scores), len(problem.labels)), -1.0)
     known = np.isin(problem.labels, model.labels)
     spread_out[:, known] = model.class_scores(scores) if model.outputs else 1.0

@@ -43,11 +43,11 @@ endforeach
 
 foreach module, recipe : modules
   foreach level, march : levels
-    if import('fs').exists(module + '.py') and (level == 'base' or recipe[1])
+    if level == 'base' or recipe[1]
       name = module + '_' + level
       source = custom_target(
         input: module + '.py',
-        depend_files: 'vectors.py',
+        depend_files: ['vectors.py'] + (module == 'printer' ? ['scanner.py'] : []),
         output: name + '.cpp',
         command: [pythran, '-E', '@INPUT@', '-o', '@OUTPUT@'],
       )

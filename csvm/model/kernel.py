@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from csvm.base.parallel import spans
+from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
 from csvm.features.columns import Columns
-from csvm.features.kernel_blocks import Layout, Panel, each
+from csvm.features.kernel_blocks import Layout, Panel
 from csvm.features.kernels import PRECOMPUTED, Kernel
 from csvm.model.machine import Machine
 from csvm.rows import RAW_WIDTH, Rows, SparseRows, starts_from
@@ -71,7 +71,7 @@ class KernelMachine(Machine):
             for span, tile in panel.tiles(points[some]):
                 self._add_sums(sums[:, some], span.start, tile, coefficients)
 
-        each(fill, spans(len(rows), panel.block_rows))
+        thread_map(fill, spans(len(rows), panel.block_rows))
         return sums
 
     def _no_sums(self, rows: int) -> np.ndarray:

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csvm.base.parallel import checkpoint
+from csvm.base.parallel import checkpoint, thread_map
 from csvm.base.progress import Advance, stage
-from csvm.features.kernel_blocks import each
 from csvm.solvers.gram_duals import Duals, Survey, overflow
 from csvm.solvers.gram_sources import Allowance, Gram
 from csvm.solvers.gram_working_set import working_set
@@ -135,7 +134,7 @@ class _Descent:
             except _TooCoarse:  # The others go on, or their state would depend on the threads.
                 too_coarse.append(dual)
 
-        each(step, range(len(duals)))
+        thread_map(step, range(len(duals)))
         if too_coarse:
             raise _TooCoarse
 
