@@ -1,0 +1,56 @@
+"""Models saved in format 1 keep opening and keep their answers. Never regenerate v1/."""
+
+import dataclasses
+import re
+from importlib import import_module
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from csvm.files.data import read_table
+from csvm.files.model_file import read_model
+from csvm.files.parts import PARTS
+from csvm.learn.options import MODES
+from csvm.model.predictions import predict
+from tests.conftest import ROOT
+
+MODELS = sorted(Path(__file__).with_name("v1").glob("*.csvm"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_a_frozen_model_gives_its_recorded_answers(path):
+    """Each row of NAME.expected is the prediction, any probabilities, and the decision values."""
+    model, rows = read_model(str(path)), read_table(str(path.with_suffix(".test"))).rows
+    said = predict(model, rows, True, model.calibration is not None)
+    columns = [part for part in (said.values, said.probabilities, said.scores) if part is not None]
+    expected = np.loadtxt(path.with_suffix(".expected"), ndmin=2)
+    assert_allclose(np.column_stack(columns), expected, rtol=1e-3, atol=1e-4)
+    if len(model.labels):
+        assert_array_equal(said.values, expected[:, 0])
+
+
+def parts_in(value):
+    if isinstance(value, dict):
+        return {value.get("part")}.union(*map(parts_in, value.values()))
+    return set().union(*map(parts_in, value)) if isinstance(value, list) else set()
+
+
+def test_the_frozen_models_cover_every_mode_and_part():
+    stored = [joblib.load(path)["model"] for path in MODELS]
+    assert {model["origin"]["mode"] for model in stored} == set(MODES)
+    assert parts_in(stored) == set(PARTS)
+
+
+def test_the_manual_lists_every_part_with_its_fields():
+    page = (ROOT / "docs/model-format.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \|.*?\|(.*)\|$", page, re.MULTILINE)
+    assert {name: re.findall(r"`(\w+)`", fields) for name, fields in rows} == {
+        name: [
+            field.name
+            for field in dataclasses.fields(getattr(import_module(f"csvm.{module}"), name))
+        ]
+        for name, module in PARTS.items()
+    }
