@@ -35,7 +35,8 @@ def read(header: Header) -> Model:
     else:
         labels, counts = np.array([1.0, -1.0] if task == ONE_CLASS else []), np.array([total, 0])
     pairs = len(counts) * (len(counts) - 1) // 2
-    rho = header.numbers("rho", pairs)
+    # LIBSVM writes an infinite rho for a class of weight 0, and for one class with -n 1.
+    rho = header.numbers("rho", pairs, saturating=True)
     coefficients, vectors = header.body("total_sv", total, max(len(counts) - 1, 1), entries=True)
     origin = Origin("kernel", f"-s {svm_type} --kernel {kernel.name}")
     origin.options += "".join(f" -{_flag(name)} {it!r}" for name, it in kernel.parameters.items())

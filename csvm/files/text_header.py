@@ -16,6 +16,7 @@ _KEYWORDS = (
     "prob_density_marks nr_sv solver_type nr_feature bias"
 )
 _MARKERS = ("SV", "w")
+_SATURATED = {"inf": "1e300", "-inf": "-1e300"}
 
 
 class Header:
@@ -52,8 +53,11 @@ class Header:
             raise self.fault(keyword, f"{quoted(word)} is unknown")
         return word
 
-    def numbers(self, keyword: str, count: int) -> np.ndarray:
+    def numbers(self, keyword: str, count: int, saturating: bool = False) -> np.ndarray:
+        """`saturating` reads an infinity as a number that outweighs every other."""
         line, words = self._line(keyword)
+        if saturating:
+            words = [_SATURATED.get(word, word) for word in words]
         if len(words) != count:
             raise self.fault(keyword, f"should have {count} values, and has {len(words)}")
         return self._text.numbers(words, count, line)

@@ -109,3 +109,11 @@ def test_what_the_formats_cannot_hold_is_refused(csvm, tmp_path, flags, row, mes
     done = csvm("train", "--text-model", *flags.split(), "train", "model", status=1)
     assert message in done.stderr
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("flags", ["-w2 0", "-w1 0 -w3 0", "-s 2 -n 1"])
+def test_an_infinite_rho_decides_as_it_does_in_libsvm(csvm, tmp_path, flags):
+    write_data(tmp_path, 4)
+    original("svm-train", *flags.split(), tmp_path / "train", tmp_path / "model")
+    assert "inf" in (tmp_path / "model").read_text()
+    assert_same_predictions(csvm, tmp_path, "svm-predict", False)
