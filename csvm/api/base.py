@@ -20,7 +20,7 @@ from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
-from csvm.learn.options import DECLARED, Options, check_options
+from csvm.learn.options import DECLARED, KERNEL, Options, check_options
 from csvm.learn.problem import pose, task_of
 from csvm.learn.train import train
 from csvm.model.model import Model
@@ -137,11 +137,13 @@ class Estimator(Options):
         self.model_, self.options_ = model, parameters_from(origin.options)
         self._first = 1 if self.options_.get("kernel") == "precomputed" else origin.first_index
         self._from_file = from_file
-        self._width = origin.last_index + 1 - self._first if origin.rows else None
-        if self._width is not None:
+        self._width = origin.last_index + 1 - self._first
+        # LIBSVM's text shows only the features that its support vectors use.
+        self._may_be_wider = not origin.rows and origin.mode == KERNEL
+        if not self._may_be_wider:
             self.n_features_in_ = self._width
         if origin.feature_names:
-            names = stored_names(origin.feature_names, self._width or 0)
+            names = stored_names(origin.feature_names, self._width)
             self.feature_names_in_, self._from_file = np.array(names, object), False
 
     def _fitted(self) -> Model:
@@ -189,7 +191,9 @@ class Estimator(Options):
 
     def _check_width(self, X: Any, width: int) -> None:
         """A data file has no fixed width: absent features are 0, and new ones are allowed."""
-        if self._width is None or (self._from_file and inputs.is_sparse(X)):
+        if (self._may_be_wider and width > self._width) or (
+            self._from_file and inputs.is_sparse(X)
+        ):
             return
         name = type(self).__name__
         message = (

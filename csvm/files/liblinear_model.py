@@ -43,6 +43,7 @@ def read(header: Header) -> Model:
     table, _ = header.body("nr_feature", features + (bias >= 0), columns)
 
     origin = Origin("linear", f"-s {solver} --liblinear", last_index=features)
+    origin.options += f" -B {bias!r}" if bias >= 0 else ""
     if len(labels) == 1:
         return Model(task, labels, (), NoChoice(), origin)
     with np.errstate(over="ignore"):  # Prediction refuses a score that overflows.

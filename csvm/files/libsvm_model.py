@@ -3,7 +3,7 @@
 import numpy as np
 
 from csvm.features.columns import Columns
-from csvm.features.kernels import FORMS, Kernel
+from csvm.features.kernels import FORMS, PRECOMPUTED, Kernel
 from csvm.files.printing import ENTRY_BYTES, RowPrinter, exact_lines, write_pieces
 from csvm.files.streams import writing
 from csvm.files.text_header import Header, header_text
@@ -11,6 +11,7 @@ from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
 from csvm.model.kernel import KernelMachine
 from csvm.model.machine import NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin
+from csvm.rows import RAW_WIDTH
 
 _TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 _TASKS = (CLASSIFY, CLASSIFY, ONE_CLASS, REGRESS, REGRESS)
@@ -40,7 +41,11 @@ def read(header: Header) -> Model:
     coefficients, vectors = header.body("total_sv", total, max(len(counts) - 1, 1), entries=True)
     origin = Origin("kernel", f"-s {svm_type} --kernel {kernel.name}")
     origin.options += "".join(f" -{_flag(name)} {it!r}" for name, it in kernel.parameters.items())
-    origin.last_index = max(vectors.width - 1, 0)
+    origin.options += " -b 1" if "probA" in header or "prob_density_marks" in header else ""
+    origin.first_index = int(vectors.indices.min(initial=1))
+    # A precomputed kernel's support vector is just the number of the feature that holds it.
+    highest = vectors.values.max(initial=0) if kernel.name == PRECOMPUTED else vectors.width - 1
+    origin.last_index = int(np.clip(highest, 0, RAW_WIDTH - 1))
     if not pairs:
         return Model(task, labels, (), NoChoice(), origin)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 
 from csvm import ClusteredSVC, ClusteredSVR, CsvmError, CsvmWarning, load_model, read_libsvm
@@ -87,3 +88,20 @@ def test_names_that_do_not_fit_the_model_are_refused(tmp_path, names):
     fitted.save(tmp_path / "model")
     with pytest.raises(CsvmError, match="damaged"):
         load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_a_text_model_numbers_an_arrays_columns_as_its_file_did(csvm, tmp_path, zero_based):
+    dump_svmlight_file(X, Y, str(tmp_path / "train"), zero_based=zero_based)
+    csvm("train", "-t", "2", "--text-model", "train", "model")
+    csvm("predict", "train", "model", "out")
+    assert_array_equal(load_model(tmp_path / "model").predict(X), np.loadtxt(tmp_path / "out"))
+
+
+@pytest.mark.parametrize("flags", ["-t 2 -b 1", "--liblinear -s 0 -B 2"])
+def test_a_text_model_gives_its_parameters_and_warns_of_missing_columns(csvm, tmp_path, flags):
+    csvm("train", "--text-model", *flags.split(), write_rows(tmp_path / "rows", X, Y), "model")
+    loaded = load_model(tmp_path / "model")
+    assert_allclose(clone(loaded).fit(X, Y).predict_proba(X), loaded.predict_proba(X), atol=1e-3)
+    with pytest.warns(CsvmWarning, match="X has 3 features, but ClusteredSVC is expecting 4"):
+        loaded.predict(X[:, :3])
