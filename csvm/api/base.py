@@ -97,7 +97,11 @@ class Estimator(Options):
     ) -> None:
         """Train with the parameters, as amended by `changes`."""
         weights, groups = inputs.as_weights(weights, len(rows)), inputs.as_groups(groups, len(rows))
-        options, trials = Options(**self.get_params() | changes), None
+        parameters: dict[str, Any] = {
+            name: bool(value) if isinstance(value, np.bool_) else value  # As from an array's grid.
+            for name, value in (self.get_params() | changes).items()
+        }
+        options, trials = Options(**parameters), None
         with naming_parameters():
             self._check(options)
             with self._cores(options.scheduler):

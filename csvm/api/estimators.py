@@ -82,7 +82,7 @@ class ClusteredSVC(Estimator):
         """Accuracy."""
         said = self.predict(X)
         right = said == inputs.as_vector(y, len(said))
-        return float(np.average(right, weights=inputs.as_weights(sample_weight, len(said))))
+        return float(np.average(right, weights=inputs.as_score_weights(sample_weight, len(said))))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -128,7 +128,7 @@ class ClusteredSVR(Estimator):
         """R^2, the share of the targets' variance that the predictions explain."""
         said = self.predict(X)
         truth = inputs.as_numbers(inputs.as_vector(y, len(said)), len(said), "y")
-        weights = inputs.as_weights(sample_weight, len(said))
+        weights = inputs.as_score_weights(sample_weight, len(said))
         error = np.average(np.square(truth - said), weights=weights)
         variance = np.average(
             np.square(truth - np.average(truth, weights=weights)), weights=weights

@@ -76,6 +76,13 @@ def as_weights(sample_weight: Any, count: int) -> np.ndarray | None:
     return weights
 
 
+def as_score_weights(sample_weight: Any, count: int) -> np.ndarray | None:
+    weights = as_weights(sample_weight, count)
+    if not (count if weights is None else weights.any()):
+        raise CsvmError("a score needs at least one row, with a weight above zero.")
+    return weights
+
+
 def as_groups(groups: Any, count: int) -> np.ndarray | None:
     if groups is None:
         return None
@@ -88,13 +95,18 @@ def _as_floats(values: Any) -> np.ndarray:
     if type(values) is not np.ndarray:
         if hasattr(values, "filled"):  # np.asarray would uncover a masked array's missing values.
             values = values.astype(np.float64).filled(np.nan)
-        array = np.asarray(values)
+        try:
+            array = np.asarray(values)
+        except ValueError:
+            raise CsvmError("the rows differ in length. Give each the same features.") from None
         if array.dtype == object and hasattr(values, "isna"):  # pandas.NA is no number.
             array = np.where(values.isna(), np.nan, array)
         values = array
     if values.dtype not in _FLOATS:
         if values.dtype.kind == "c":
             raise CsvmError("Complex data not supported.")
+        if values.dtype.kind in "mM":  # NumPy would pick the unit, and turn NaT into -9e18.
+            raise CsvmError("dates and durations are not numbers. Convert them, to days, say.")
         try:
             return values.astype(np.float64, order="C")
         except ValueError as error:

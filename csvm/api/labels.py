@@ -29,10 +29,14 @@ class Labels:
             isinstance(name, Real) and not isinstance(name, bool) for name in names
         )
         for position, name in enumerate(names):
-            if name is None or name != name or (numeric and name % 1):
-                problem = "is missing" if name is None or name != name else "looks continuous"
-                cause = f"the class label {name} {problem}. For regression, use ClusteredSVR."
-                raise RowError(np.flatnonzero(positions == position)[0], cause)
+            if name is None or name != name:
+                cause = "is missing. Leave out that row."
+            elif numeric and name % 1:
+                cause = "looks continuous. For regression, use ClusteredSVR."
+            else:
+                continue
+            row = np.flatnonzero(positions == position)[0]
+            raise RowError(row, f"the class label {name} {cause}")
         renumbered = not (numeric and -(2**31) <= names[0] <= names[-1] < 2**31)
         numbers = np.arange(len(names), dtype=float) if renumbered else classes.astype(float)
         return cls(classes, numbers, renumbered), numbers[positions]

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from csvm import ClusteredSVC, CsvmError
+from csvm import ClusteredSVC, ClusteredSVR, CsvmError
 from csvm.api.inputs import as_rows
 from csvm.rows import DenseRows
 from tests.support import blobs
@@ -133,3 +133,30 @@ def test_columns_in_another_order_are_refused():
 def test_another_number_of_columns_is_refused(fitted, form):
     with pytest.raises(CsvmError, match="X has 3 features, but ClusteredSVC is expecting 4"):
         fitted.predict(form(X[:, :3]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}), "dates and durations"),
+        (np.array([[1], [2]], "m8[s]"), "dates and durations"),
+        ([[1, 2], [1]], "differ in length"),
+    ],
+)
+def test_what_is_not_a_table_of_numbers_is_refused(rows, cause):
+    with pytest.raises(CsvmError, match=cause):
+        as_rows(rows, 1)
+
+
+@pytest.mark.parametrize("kind", [ClusteredSVC, ClusteredSVR])
+def test_a_score_of_nothing_is_refused(kind):
+    estimator = kind(liblinear=True).fit(X, Y)
+    for arguments in ((X[:0], Y[:0]), (X, Y, np.zeros(len(Y)))):
+        with pytest.raises(CsvmError, match="at least one row"):
+            estimator.score(*arguments)
+
+
+def test_numpys_booleans_are_booleans():
+    estimator = ClusteredSVC(liblinear=np.True_, probability=np.True_, scale=np.False_).fit(X, Y)
+    assert estimator.options_["liblinear"] and estimator.options_["probability"] == 1
+    assert "scale" not in estimator.options_
