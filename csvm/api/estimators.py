@@ -10,6 +10,7 @@ from csvm.api import inputs
 from csvm.api.base import Estimator
 from csvm.api.labels import Labels
 from csvm.api.parameters import parameters_from
+from csvm.files.liblinear_model import LOGISTIC_SOLVERS
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
 
 
@@ -66,7 +67,7 @@ class ClusteredSVC(Estimator):
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
         """(rows, classes) in the order of `classes_`. Exists only if there are probabilities."""
-        logistic = self.liblinear and self.svm_type in (0, 6, 7)
+        logistic = self.liblinear and self.svm_type in LOGISTIC_SOLVERS
         fitted = hasattr(self, "model_")
         if not (self.model_.has_probabilities if fitted else self.probability or logistic):
             raise AttributeError("predict_proba needs a model fitted with probability=True.")

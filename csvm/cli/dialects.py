@@ -9,7 +9,7 @@ import sys
 from dataclasses import replace
 
 from csvm.base.errors import CsvmError, warn
-from csvm.learn.options import Options, given
+from csvm.learn.options import DECLARED, LINEAR, Options, flag_of, given
 from csvm.learn.problem import Problem
 
 _LIBLINEAR_SOLVERS = (5, 6, 7, 11, 12, 13, 21)
@@ -28,8 +28,13 @@ def refuse_liblinear_flags(options: Options, searching: bool) -> None:
         f"-s {options.svm_type}": options.svm_type in _LIBLINEAR_SOLVERS,
     }
     for flag, is_used in used.items():
-        if is_used and not options.liblinear:
-            raise CsvmError(f"{flag} is LIBLINEAR's, and needs --liblinear. Run: {_as_linear()}")
+        if not is_used or options.liblinear:
+            continue
+        for name in given(options):
+            if LINEAR not in DECLARED[name].modes:
+                other = flag_of(name)
+                raise CsvmError(f"{flag} is LIBLINEAR's, which has no {other}. Leave one out.")
+        raise CsvmError(f"{flag} is LIBLINEAR's, and needs --liblinear. Run: {_as_linear()}")
 
 
 def warn_of_look_alike(options: Options, problem: Problem) -> None:
@@ -58,14 +63,16 @@ def liblinear_options(options: Options, searching: bool) -> Options:
     """Refuse what LIBLINEAR refuses, before any data is read, and settle the solver for -C."""
     from csvm.learn.liblinear import LOGISTIC, solver_of
 
+    if searching and options.tune:
+        raise CsvmError("-C and --tune are both searches. Leave one out.")
+    if searching and (options.scale or options.hash_bits):
+        raise CsvmError("-C does not go with --scale or --hash-bits. Use --tune in its place.")
     if searching and options.svm_type is None:
         warn("Solver not specified. Using -s 2")
         options = replace(options, svm_type=2)
     solver = solver_of(options)
     if searching and not solver.primal:
         raise CsvmError("-C searches only with -s 0, 2 or 11. Use one of those, or --tune.")
-    if searching and (options.tune or options.scale or options.hash_bits):
-        raise CsvmError("-C does not go with --tune, --scale or --hash-bits. Use --tune for it.")
     if options.metric == "log-loss" and not options.probability:
         if solver.loss != LOGISTIC:
             raise CsvmError("--score log-loss needs probabilities. Add -b 1, or use -s 0.")

@@ -11,18 +11,21 @@ MOST_WEIGHTS = 1 << 28
 
 
 def check_options(options: Options) -> None:
+    from csvm.files.liblinear_model import LOGISTIC_SOLVERS
+
     mode = mode_of(options)
-    calibrated = mode == LINEAR and options.probability and options.svm_type not in (0, 7)
+    calibrated = mode == LINEAR and options.probability and options.svm_type not in LOGISTIC_SOLVERS
+    searcher = "-C" if mode == LINEAR else "grid.py"
     for unfit, what, way_out in (
+        (options.tune, "the scaling that --tune stores", f"Use csvm-scale and {searcher}"),
         (options.kernel not in (None, *LIBSVM_KERNELS), "that kernel", "Use -t 0 to 4"),
         (options.map not in (None, "exact"), "a kernel map", "Leave out --map"),
         (mode not in (KERNEL, LINEAR), "a Clustered SVM", "Use -t or --liblinear"),
         (options.clusters not in (None, 1), "clusters", "Leave out -k"),
         (options.scale, "stored scaling", "Use csvm-scale for --scale"),
-        (options.tune, "the scaling that --tune stores", "Search with grid.py or -C"),
         (options.distance not in (None, "plain"), "a learned metric", "Leave out --distance"),
         (options.hash_bits, "hashing", "Leave out --hash-bits"),
-        (calibrated, "this solver's probabilities", "Use -s 0, or leave out -b 1"),
+        (calibrated, "probabilities, except those of -s 0 and 7", "Leave out -b 1"),
     ):
         if unfit:
             raise CsvmError(f"--text-model cannot hold {what}. {way_out}, or drop --text-model.")

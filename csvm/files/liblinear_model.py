@@ -27,7 +27,8 @@ SOLVER_NAMES = {
     21: "ONECLASS_SVM",
 }
 _SOLVERS = {name: number for number, name in SOLVER_NAMES.items()}
-_LOGISTIC, _CRAMMER_SINGER, _ONE_CLASS = (0, 6, 7), 4, 21
+LOGISTIC_SOLVERS = (0, 6, 7)
+_CRAMMER_SINGER, _ONE_CLASS = 4, 21
 _WEIGHTS_AT_ONCE = 1 << 16
 
 
@@ -51,7 +52,8 @@ def read(header: Header) -> Model:
     if task == ONE_CLASS:
         intercepts -= header.number("rho")
     machine = LinearMachine(np.ascontiguousarray(table[:features, :outputs]), intercepts)
-    calibration = Sigmoids(-np.ones(outputs), np.zeros(outputs)) if solver in _LOGISTIC else None
+    logistic = solver in LOGISTIC_SOLVERS
+    calibration = Sigmoids(-np.ones(outputs), np.zeros(outputs)) if logistic else None
     steps = (Columns(np.arange(1, features + 1, dtype=np.int32)),)
     return Model(task, labels, steps, machine, origin, calibration)
 

@@ -56,6 +56,8 @@ def test_the_search_finds_liblinears_best(csvm, rows, tmp_path, flags):
         ("train", "-B 1 -c 4", "Run: csvm-linear -B 1 -c 4 rows"),
         ("train", "-s 11", "Run: csvm-linear -s 11 rows"),
         ("train", "-C -w-1 2", "Run: csvm-linear -C -w-1 2 rows"),
+        ("train", "-C -t 2", "-C is LIBLINEAR's, which has no --kernel. Leave one out."),
+        ("linear", "-C --tune", "both searches"),
         ("linear", "-s 5", "The nearest is -s 2"),
         ("linear", "-C -s 1", "only with -s 0, 2 or 11"),
         ("linear", "-C -s 2 --scale", "Use --tune"),
