@@ -4,23 +4,15 @@ import csv
 import math
 import textwrap
 from collections import defaultdict
-from typing import NamedTuple
+from dataclasses import fields
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from csvm.base.errors import CsvmError
 from csvm.files.streams import input_name, reading
+from csvm.learn.tune import Trial
 from csvm.model.metrics import LOWER_IS_BETTER
-
-
-class Trial(NamedTuple):
-    family: str
-    rows: int
-    score: float
-    seconds: float
-    metric: str
-    options: str
 
 
 def read_trials(path: str) -> list[Trial]:
@@ -29,7 +21,7 @@ def read_trials(path: str) -> list[Trial]:
     with reading(path) as stream:
         records = csv.DictReader(line.decode("utf-8-sig", "replace") for line in stream)
         try:
-            if not set(Trial._fields) <= set(records.fieldnames or ()):
+            if not {column.name for column in fields(Trial)} <= set(records.fieldnames or ()):
                 raise CsvmError(f"{name} has no trials. Write it with csvm-train --tune --trials.")
             for record in records:
                 trials.append(_parsed(record))
@@ -48,7 +40,8 @@ def _parsed(record: dict) -> Trial:
     rows, score, seconds = int(record["rows"]), float(record["score"]), float(record["seconds"])
     if not (0 < rows < 2**63 and 0 <= seconds < 1e12):
         raise ValueError
-    return Trial(record["family"], rows, score, seconds, record["metric"], record["options"])
+    family, metric, options = record["family"], record["metric"], record["options"]
+    return Trial(int(record["round"]), family, rows, score, seconds, metric, options)
 
 
 def best_of(trials: list[Trial]) -> Trial:

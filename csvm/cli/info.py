@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import islice
 
 import click
 import numpy as np
@@ -11,7 +12,7 @@ from csvm.cli import contents
 from csvm.cli.progress import progress_bars
 from csvm.cli.results import aligned
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.features.columns import Columns
+from csvm.features.ranges import Extremes
 from csvm.files.data import Table, read_table
 from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.streams import STANDARD_STREAM, reading
@@ -84,8 +85,9 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
 
 
 def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
-    rows, columns = table.rows, Columns.fit(table.rows)
-    used, values = columns.used, rows.values
+    extremes = Extremes()
+    extremes.add(table.rows)
+    used, values = extremes.indices, table.rows.values
     labels, sizes = np.unique(table.labels, return_counts=True)
     few = len(labels) <= _MOST_CLASSES or len(table) >= 10 * len(labels)
     classes = labelled and few and bool((labels % 1 == 0).all())
@@ -109,22 +111,16 @@ def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
         ]
         lines += _table(["class", "rows", "share"], shares, len(labels))
     if len(used):
-        ranges = _ranges(table, Columns(used[:most]))
+        ranges = _ranges(extremes, most)
         lines += _table(["feature", "lowest", "highest", "non-zero"], ranges, len(used))
     return lines
 
 
-def _ranges(table: Table, columns: Columns) -> list[list[str]]:
-    rows = columns.apply(table.rows).to_sparse()
-    counts = np.bincount(rows.indices)
-    # A feature that some row leaves out is 0 there.
-    lowest = np.where(counts < len(rows), 0, np.inf)
-    highest = 0.0 - lowest
-    np.minimum.at(lowest, rows.indices, rows.values)
-    np.maximum.at(highest, rows.indices, rows.values)
+def _ranges(extremes: Extremes, most: int | None) -> list[list[str]]:
+    columns = (extremes.indices, *extremes.with_absent_zeros(), extremes.counts)
     return [
         [str(index), f"{low:.10g}", f"{high:.10g}", str(count)]
-        for index, low, high, count in zip(columns.used, lowest, highest, counts, strict=True)
+        for index, low, high, count in islice(zip(*columns, strict=True), most)
     ]
 
 

@@ -78,9 +78,13 @@ class Extremes:
         np.maximum.at(self.maxima, columns, rows.values)
         self.counts += np.bincount(columns, minlength=len(self.counts))
 
-    def ranges(self, limits: tuple[float, float]) -> Ranges:
-        """The features that vary. A row that lacks one holds 0 there."""
+    def with_absent_zeros(self) -> tuple[np.ndarray, np.ndarray]:
+        """The minima and maxima, given that a row which lacks a feature holds 0 there."""
         gaps = self.counts < self.rows
         minima = np.where(gaps, np.minimum(self.minima, 0), self.minima)
         maxima = np.where(gaps, np.maximum(self.maxima, 0), self.maxima)
-        return Ranges(limits, self.indices, minima, maxima).varying()
+        return minima, maxima
+
+    def ranges(self, limits: tuple[float, float]) -> Ranges:
+        """The features that vary."""
+        return Ranges(limits, self.indices, *self.with_absent_zeros()).varying()
