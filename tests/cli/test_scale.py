@@ -78,3 +78,10 @@ def test_a_refusal_leaves_every_file_as_it_was(csvm, tmp_path, arguments, messag
         (tmp_path / name).write_text(text)
     assert message in csvm("scale", *arguments.split(), status=1).stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_limits_keep_double_precision_and_a_range_file_gives_both_the_same_bytes(csvm, tmp_path):
+    train = mixed_rows(tmp_path / "train", 0)
+    ours = csvm("scale", "-l", "0.1", "-u", "0.9", "-s", "ranges", train).stdout
+    assert (tmp_path / "ranges").read_text().split()[1:3] == [f"{0.1:.17g}", f"{0.9:.17g}"]
+    assert ours == original("svm-scale", "-r", tmp_path / "ranges", train)
