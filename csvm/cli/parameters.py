@@ -39,7 +39,7 @@ def declared_option(name: str, help: str | None = None) -> click.Option:
     option = click.Option(
         [*flags, name.lower()],
         help=help or declared_help,
-        is_flag=values is FLAG,
+        is_flag=values is FLAG or None,  # To click, False makes the value optional.
         type=None if values is FLAG else _Declared(name, values),
         envvar="CSVM_JOBS" if name == "jobs" else None,
     )

@@ -119,3 +119,11 @@ def test_an_index_of_two_billion_changes_nothing(csvm, tmp_path, data):
         csvm("predict", name, "model", output)
         assert (tmp_path / "model").stat().st_size < 50_000
     assert (tmp_path / "near.out").read_text() == (tmp_path / "far.out").read_text()
+
+
+def test_an_option_always_takes_the_next_word_as_its_value(csvm, tmp_path):
+    (tmp_path / "two").write_text("1 1:1\n2 1:2\n")
+    assert " -r -1 " in csvm("train", "-t", "3", "-r", "-1", "two").stdout
+    csvm("linear", "-B", "-1", "two")
+    assert "not -q" in csvm("train", "-v", "-q", "two", status=1).stderr
+    assert "requires an argument" in csvm("train", "two", "-c", status=1).stderr
