@@ -33,10 +33,17 @@ from csvm.learn.problem import Problem
 from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
 from csvm.solvers.gram import solve, solve_stack
-from csvm.solvers.gram_sources import READING_COST, Allowance, ComputedGram, Gram, StoredGram
+from csvm.solvers.gram_sources import (
+    READING_COST,
+    Allowance,
+    ComputedGram,
+    Gram,
+    StoredGram,
+    stacked,
+)
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
-_TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 48, 512, 12
+_TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 640, 12
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 
 
@@ -245,7 +252,7 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
     else:
         distinct, places = np.unique(rows, return_inverse=True)
         matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
-        solve_stack(matrix[places[:, :, None], places[:, None]], duals, options.tol)
+        solve_stack(stacked(matrix, places), duals, options.tol)
     coefficients, scores, figures = read_duals(options, duals, targets)
     figures.rho = figures.rho.reshape(-1, len(rows)) * signs.T
     return (

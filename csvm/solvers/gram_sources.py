@@ -117,9 +117,7 @@ class StoredGram(Gram):
     def matrix(self) -> np.ndarray:
         if self.whole:
             return self.values
-        out = np.empty((len(self), len(self)), self.values.dtype)
-        _loops.pick(self.values, self.members, out)
-        return out
+        return stacked(self.values, self.members[None])[0]
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         out, weights = np.zeros((len(weights), len(self.values))), weights.astype(self.values.dtype)
@@ -138,6 +136,14 @@ class StoredGram(Gram):
     @property
     def cost(self) -> float:
         return 0.0 if self.whole else READING_COST
+
+
+def stacked(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For each line of `places`, those rows and columns of `matrix`."""
+    out = np.empty((*places.shape, places.shape[1]), matrix.dtype)
+    for chosen, part in zip(places, out, strict=True):
+        _loops.pick(matrix, chosen, part)
+    return out
 
 
 class Allowance:
