@@ -20,7 +20,7 @@ from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
 from csvm.solvers.design import Design
 from csvm.solvers.linear import MAX_PASSES, Expanded, Loss, solve
-from csvm.solvers.newton import Primal, minimise
+from csvm.solvers.newton import Known, Primal, minimise
 
 LOGISTIC, SQUARED, HINGE = "logistic", "squared hinge", "hinge"
 
@@ -137,24 +137,37 @@ class _Path:
         if design.narrow and self.solver.loss != HINGE:
             self.gap = min(self.gap, _NARROW_GAP)
         self.by_dual = not (design.narrow or options.free_bias or self.solver.loss == LOGISTIC)
+        # LIBLINEAR's own rule for these two, made stricter so that the objective ends lower.
+        self.violation = options.tol * {1: 1 / 4, 3: 1 / 20}.get(options.svm_type or 0, 0)
         self.weights: np.ndarray | None = None
         self.duals: np.ndarray | None = None
+        self.known: Known | None = None
 
     def solve(self, loss: Loss) -> list[Primal]:
         if self.by_dual:
             answers = self._descend(loss)
         else:
             logistic = self.solver.loss == LOGISTIC
-            answers = minimise(self.design, loss, logistic, self.gap, self.weights)
+            answers = minimise(self.design, loss, logistic, self.gap, self.weights, self.known)
+            self.known = answers[0].known
         self.weights = np.array([answer.weights for answer in answers])
         return answers
 
     def _descend(self, loss: Loss) -> list[Primal]:
         rows = Expanded(self.design.rows.astype(float), self.design.bias)
-        # With more features than rows the dual is well conditioned, and the hinge's primal is not.
-        patient = not loss.squared and self.design.width > len(self.design.rows)
+        # With more features than rows the dual is well conditioned, and the primal is not.
+        patient = self.design.width > len(self.design.rows)
         passes = MAX_PASSES if patient else _DUAL_PASSES
-        dual = solve(rows, loss, self.gap, self.seed, passes, self.duals, keep_duals=True)
+        dual = solve(
+            rows,
+            loss,
+            self.gap,
+            self.seed,
+            passes,
+            self.duals,
+            keep_duals=True,
+            violation=self.violation,
+        )
         self.duals = dual.duals
         weights = np.vstack([dual.weights, dual.intercepts / (self.design.bias or 1)]).T
         supports = np.count_nonzero(dual.duals, axis=0)
@@ -162,9 +175,8 @@ class _Path:
             Primal(*figures, True)
             for figures in zip(weights, dual.objectives, dual.passes, supports, strict=True)
         ]
-        if len(left := np.flatnonzero(dual.gaps > self.gap)):
-            loss = replace(loss, positives=None if loss.positives is None else loss.positives[left])
-            finished = minimise(self.design, loss, False, self.gap, weights[left])
+        if len(left := np.flatnonzero(~dual.converged)):
+            finished = minimise(self.design, loss.only(left), False, self.gap, weights[left])
             for number, answer in zip(left, finished, strict=True):
                 answers[number] = replace(answer, steps=answer.steps + passes)
         return answers

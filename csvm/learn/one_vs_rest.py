@@ -10,10 +10,11 @@ from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
-from csvm.solvers.linear import Expanded, Loss, Solution, solve
+from csvm.solvers.linear import MAX_PASSES, Expanded, Loss, Solution, solve
 
 TUBE_SHARE = 0.05
 """An unset -p, as a share of the target's standard deviation."""
+_PASSES_BEFORE_NEWTON = 300
 
 
 @dataclass(eq=False)
@@ -71,10 +72,27 @@ def fit_machine(
     """Solve to the options' tolerance, and warn if the pass limit comes first."""
     assert options.tol is not None
     objective = Objective.of(problem, options)
-    solution = solve(rows, objective.loss, options.tol, options.seed or 0)
-    if solution.gaps.max() > options.tol:
+    passes = MAX_PASSES if rows.blocks else _PASSES_BEFORE_NEWTON
+    solution = solve(rows, objective.loss, options.tol, options.seed or 0, passes)
+    if not rows.blocks and not solution.converged.all():
+        _finish(rows, objective.loss, options.tol, solution)
+    if not solution.converged.all():
         warn(
-            f"the solver reached its limit of {solution.passes.max()} passes short of the "
-            "tolerance. Scale the data (--scale or csvm-scale), lower -c or raise -e."
+            "the solver reached its limit of passes short of the tolerance. "
+            "Scale the data (--scale or csvm-scale), lower -c or raise -e."
         )
     return objective.machine(solution, clusters)
+
+
+def _finish(rows: Expanded, loss: Loss, tolerance: float, solution: Solution) -> None:
+    """Hand the problems that dual descent left unsolved to Newton's method."""
+    from csvm.solvers.design import Design
+    from csvm.solvers.newton import minimise
+
+    left = np.flatnonzero(~solution.converged)
+    start = np.vstack([solution.weights, solution.intercepts / (rows.bias or 1)]).T[left]
+    answers = minimise(Design(rows.shared, rows.bias), loss.only(left), False, tolerance, start)
+    for number, answer in zip(left, answers, strict=True):
+        solution.weights[:, number] = answer.weights[:-1]
+        solution.intercepts[number] = rows.bias * answer.weights[-1]
+        solution.converged[number] = answer.converged

@@ -19,6 +19,7 @@ GAP = 0
 DUAL = 1
 DRIFT = 2
 MOVES = 3
+WORST = 4
 
 
 def whole_vectors(length: int) -> int:
@@ -157,7 +158,8 @@ def sweep(
     The weights move by `damping` times a dual's step. A dual held
     at a bound by some slack rests for slack * patience passes. Adds to `tally` each visited row's
     share of the duality gap, the change in the dual's terms other than -|v|^2 / 2, and the number
-    of moves and the sum of their squared sizes, measured in scores.
+    of moves and the sum of their squared sizes, measured in scores; and keeps there the largest
+    violation of a row's optimality condition.
     """
     starts, indices, values, dense, bias, norms = shared
     points, centres, nearest, scales, strength = local
@@ -209,8 +211,11 @@ def sweep(
                     best = float(forced[row, lane])
                 highest: float = limit if regress or positive else 0.0
                 lowest: float = -limit if regress or not positive else 0.0
+                allowed: float = min(max(best, lowest), highest)
+                if abs(allowed - old) > (1 - AT_BOUND) * abs(old):
+                    tally[WORST, lane] = max(tally[WORST, lane], abs(best - old) * curvature)
                 if not frozen[lane]:
-                    duals[row, lane] = min(max(best, lowest), highest)
+                    duals[row, lane] = allowed
                 step: float = float(duals[row, lane]) - old
 
                 penalty: float = cost * max(excess, 0.0) * (excess if squared else 1.0)

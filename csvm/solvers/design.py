@@ -13,7 +13,7 @@ from csvm.features.step import rows_per_block
 from csvm.rows import Rows
 
 _BLOCK_VALUES = 1 << 18
-_NARROW = 600
+_NARROW = 1500
 """BLAS forms the Hessian faster than CG inverts it, up to this width^2 for each value in a row."""
 _WIDEST_NARROW, _SMALL_WORK = 1024, 1 << 27
 
@@ -92,7 +92,7 @@ class Design:
         )[: len(weights)]
 
     def gram(self, curvatures: np.ndarray) -> np.ndarray:
-        """X' D X for one problem, from just the rows that have curvature."""
+        """X' D X for one problem, from just the rows that have curvature, which is not negative."""
 
         def term(at: slice, block: Rows) -> np.ndarray:
             total, curved = np.zeros((self.width, self.width)), np.flatnonzero(curvatures[at])

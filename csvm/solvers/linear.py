@@ -22,7 +22,7 @@ from csvm.base.memory import aligned_zeros, require_memory
 from csvm.base.parallel import checkpoint, job_count, spans, spread
 from csvm.base.progress import Advance, stage
 from csvm.features.clusters import LocalBlocks
-from csvm.loops.linear import DRIFT, DUAL, GAP, LANES, MOVES
+from csvm.loops.linear import DRIFT, DUAL, GAP, LANES, MOVES, WORST
 from csvm.rows import Rows, SparseRows
 from csvm.solvers.proximal import Proximal
 
@@ -30,6 +30,7 @@ MAX_PASSES = 1000
 _WORK_BETWEEN_CHECKS = 1 << 27
 _ROWS_IN_CACHE = 32768
 _STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
+_LONG_RUN = 16.0
 _LONGEST_REST = 50
 _ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
 _RUN = 8  # Beyond the cache, rows are visited in short runs so that the CPU can prefetch them.
@@ -66,6 +67,9 @@ class Loss:
         targets, costs = self.targets[chosen], self.costs[chosen]
         return replace(self, targets=targets, costs=costs, negative_costs=negative)
 
+    def only(self, problems: np.ndarray) -> "Loss":
+        return self if self.positives is None else replace(self, positives=self.positives[problems])
+
     @property
     def problems(self) -> int:
         return 1 if self.positives is None else len(self.positives)
@@ -82,6 +86,7 @@ class Solution:
     objectives: np.ndarray  # (problems,): D
     gaps: np.ndarray  # (problems,): (P - D) / P in the last pass
     passes: np.ndarray  # (problems,)
+    converged: np.ndarray  # bool (problems,)
 
 
 @dataclass(eq=False)
@@ -90,12 +95,14 @@ class _Job:
     loss: Loss
     norms: np.ndarray
     damping: float
+    lanes: int
     tolerance: float
     max_passes: int
     seed: int
     start: np.ndarray | None
     keep_duals: bool
     certify: bool
+    violation: float
 
 
 def solve(
@@ -107,10 +114,12 @@ def solve(
     start: np.ndarray | None = None,
     keep_duals: bool = False,
     certify: bool = True,
+    violation: float = 0.0,
 ) -> Solution:
-    """Solve every problem of `loss`, from the duals `start` if given. See `gaps` for success.
+    """Solve every problem of `loss`, from the duals `start` if given.
 
-    Without `certify` the gaps are only estimates, which saves a pass.
+    Without `certify` the gaps are only estimates, which saves a pass. Plain descent also ends
+    once no row's optimality condition is off by `violation`, which is LIBLINEAR's kind of rule.
     A problem's answer does not depend on which others share its thread.
     """
     blocks = rows.blocks or LocalBlocks.none(0)
@@ -124,10 +133,24 @@ def solve(
     norms = rows.shared.squared_norms() + rows.bias**2
     local_norms = rows.strength**2 * rows.blocks.norms if rows.blocks else 0.0
     # Few rows share a local block, so it does less to stiffen the dual than the shared part.
-    damping = _damping(rows.shared, loss, norms + 0.4 * local_norms)
+    stiffness = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
+    damping, lanes = _plan(rows.shared, loss, stiffness * (2 if loss.squared else 0.25))
     norms += local_norms
-    job = _Job(rows, loss, norms, damping, tolerance, max_passes, seed, start, keep_duals, certify)
-    rounds = -(-loss.problems // (LANES * job_count()))
+    job = _Job(
+        rows,
+        loss,
+        norms,
+        damping,
+        lanes,
+        tolerance,
+        max_passes,
+        seed,
+        start,
+        keep_duals,
+        certify,
+        violation,
+    )
+    rounds = -(-loss.problems // (lanes * job_count()))
     groups = spans(loss.problems, -(-loss.problems // (rounds * job_count())))
     parts = spread(_solve_group, job, groups, "Training" if rounds > 1 else None)
     solution = parts[0] if len(parts) == 1 else _joined(parts)
@@ -138,14 +161,17 @@ def solve(
     return solution
 
 
-def _damping(shared: Rows, loss: Loss, norms: np.ndarray) -> float:
-    """The proximal damping that brings C |x|^2 down to where a pass or two solves a step."""
-    stiffness = float(np.mean(norms * loss.costs)) * (2 if loss.squared else 0.25)
-    # With more features than rows, the rows themselves keep the dual well conditioned.
-    if not stiffness > _STIFF or shared.width > len(shared):
-        return 1.0
-    # Rounding in w is 1 / damping times larger in the dual.
-    return max(1 / stiffness, float(np.finfo(shared.values.dtype).eps) ** 0.6)
+def _plan(shared: Rows, loss: Loss, stiffness: float) -> tuple[float, int]:
+    """The proximal damping, and how many problems advance together. `stiffness` is C |x|^2."""
+    lanes = 1 if loss.problems == 1 else LANES // 2 if loss.problems <= LANES // 2 else LANES
+    if shared.width > len(shared):
+        # With more features than rows, the rows themselves keep the dual well conditioned. Over
+        # many passes few rows stay awake in any one problem, whose weights alone fit in cache.
+        return 1.0, 1 if stiffness > _LONG_RUN and isinstance(shared, SparseRows) else lanes
+    if not stiffness > _STIFF:
+        return 1.0, lanes
+    # A pass or two then solves a step. Rounding in w is 1 / damping times larger in the dual.
+    return max(1 / stiffness, float(np.finfo(shared.values.dtype).eps) ** 0.6), lanes
 
 
 def _joined(parts: list[Solution]) -> Solution:
@@ -157,6 +183,7 @@ def _joined(parts: list[Solution]) -> Solution:
         np.concatenate([part.objectives for part in parts]),
         np.concatenate([part.gaps for part in parts]),
         np.concatenate([part.passes for part in parts]),
+        np.concatenate([part.converged for part in parts]),
     )
 
 
@@ -188,9 +215,8 @@ class _Descent:
             (loss.targets, positives, loss.costs, negative_costs, regress, loss.squared,
              float(loss.tube)),
         )  # fmt: skip
-        lanes = 1 if loss.problems == 1 else LANES // 2 if loss.problems <= LANES // 2 else LANES
         self.weights = (
-            aligned_zeros((rows.width - dense.shape[1], lanes), real),
+            aligned_zeros((rows.width - dense.shape[1], job.lanes), real),
             aligned_zeros((count, dense.shape[1]), real),
             np.zeros(count),
             aligned_zeros((count, *blocks.anchors.shape), np.float32),
@@ -203,8 +229,8 @@ class _Descent:
         self.duals = np.zeros((len(rows), count), real)
         self.rests = np.zeros((len(rows), count), np.uint8)
         self.patience, self.longest_rest = np.zeros(count), 0
-        self.frozen = np.zeros(count, bool)
-        self.tally = np.zeros((4, count))
+        self.frozen, self.met = np.zeros((2, count), bool)
+        self.tally = np.zeros((WORST + 1, count))
         self.gaps, self.passes = np.ones(count), np.zeros(count, np.int64)
         self.run_length = _RUN if len(rows) > _ROWS_IN_CACHE else 1
         row_work = rows.values.size / len(rows) + blocks.points[0].size * blocks.nearest.shape[1]
@@ -213,7 +239,7 @@ class _Descent:
     def sweep(self, order: np.ndarray, live: np.ndarray, forced: np.ndarray | None = None) -> None:
         damping = self.job.damping if forced is None else 1.0
         forced = self.duals[:0] if forced is None else forced
-        self.tally[[GAP, DRIFT, MOVES]] = 0
+        self.tally[[GAP, DRIFT, MOVES, WORST]] = 0
         for span in spans(len(order), self.runs_at_once):
             checkpoint()
             _loops.sweep(
@@ -239,7 +265,7 @@ class _Descent:
             self.sweep(order, live)
             self.passes[live] = number
             ripe = self.assess(live)
-            met = self.gaps <= job.tolerance
+            met = self.met
             live = live[~(met & (self.frozen | (not job.certify)) | np.isnan(self.gaps))[live]]
             if not len(live):
                 return
@@ -261,6 +287,8 @@ class _Descent:
         gaps, duals = row_gaps + apart / 2, self.tally[DUAL] - squared_v / 2
         self.objectives[live] = duals[live]
         self.gaps[live] = (gaps / np.maximum(gaps + np.maximum(duals, 0), 1e-300))[live]
+        steady = (self.tally[WORST] < self.job.violation) & (self.job.damping == 1)
+        self.met[live] = (steady | (self.gaps <= self.job.tolerance))[live]
         return row_gaps <= (4 if self.job.loss.squared else 2) * self.job.damping * apart
 
     def set_patience(self, number: int) -> None:
@@ -283,4 +311,5 @@ class _Descent:
             self.objectives,
             self.gaps,
             self.passes,
+            self.met,
         )

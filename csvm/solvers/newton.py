@@ -33,6 +33,10 @@ _SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes 
 _MOST_CG_STEPS = 500
 _ROUGH, _FINE = 0.3, 0.05  # The slack of CG on all rows, and on a few, where its steps are cheap.
 _MILD_CURVATURE = 1e5
+_EXACT_UPDATES = 1e10  # In a larger X' D X, taking rows out would leave errors beside the penalty.
+
+Known = tuple[np.ndarray, np.ndarray]
+"""Some curvatures D, and X' D X."""
 
 
 @dataclass(eq=False)
@@ -44,6 +48,7 @@ class Primal:
     steps: int
     support: int  # Rows whose dual variable is not zero.
     converged: bool
+    known: Known | None = None  # Worth handing to the next solve on these rows.
 
 
 @dataclass(eq=False)
@@ -53,16 +58,24 @@ class _Job:
     logistic: bool
     tolerance: float
     start: np.ndarray | None
+    known: Known | None
 
 
 def minimise(
-    design: Design, loss: Loss, logistic: bool, tolerance: float, start: np.ndarray | None = None
+    design: Design,
+    loss: Loss,
+    logistic: bool,
+    tolerance: float,
+    start: np.ndarray | None = None,
+    known: Known | None = None,
 ) -> list[Primal]:
     """Solve every problem of `loss` to a relative gap, from the rows of `start` if given."""
     groups = spans(loss.problems, 1 if design.narrow else _TOGETHER)
     numbers = (loss.problems + 8 * groups[-1].stop - 8 * groups[-1].start) * design.width
     require_memory(8 * numbers, f"the weights of {loss.problems} classes", "Use --hash-bits.")
-    parts = spread(_solve_group, _Job(design, loss, logistic, tolerance, start), groups, "Training")
+    parts = spread(
+        _solve_group, _Job(design, loss, logistic, tolerance, start, known), groups, "Training"
+    )
     return [answer for part in parts for answer in part]
 
 
@@ -84,7 +97,10 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
             live = [one for one, goes in zip(live, going, strict=True) if goes]
             if not live:
                 break
-            directions = _directions(design, curvatures[going], gradients[going])
+            if design.narrow:  # Then the group is one problem.
+                directions = _exact_direction(design, live[0].gram(curvatures[0]), gradients[0])
+            else:
+                directions = _directions(design, curvatures[going], gradients[going])
             for one, *its in zip(live, directions, design.dot(directions), strict=True):
                 one.move(*its)
     return [one.answer(one not in live) for one in problems]
@@ -95,7 +111,7 @@ class _Problem:
         self.job, loss = job, job.loss
         self.w = np.zeros(job.design.width) if job.start is None else job.start[number].copy()
         self.scores, self.costs = np.zeros(len(loss.targets)), loss.costs
-        self.signs = None
+        self.signs, self.known = None, job.known
         if loss.positives is not None:
             positive = loss.targets == loss.positives[number]
             self.signs = 2.0 * positive - 1
@@ -199,13 +215,28 @@ class _Problem:
             self.offsets = self.softness * shares
             self.gain = np.inf
 
+    def gram(self, curvatures: np.ndarray) -> np.ndarray:
+        """X' D X. Few rows change sides between steps, or values of C: only they are added."""
+        design, level = self.job.design, curvatures.max(initial=0)
+        if self.known is not None and level:
+            earlier, gram = self.known
+            ratio = level / earlier.max()
+            change = curvatures - ratio * earlier
+            change[abs(change) <= _ROUNDING * level] = 0
+            if 4 * np.count_nonzero(change) < np.count_nonzero(curvatures):
+                gram = ratio * gram + design.gram(change.clip(0)) - design.gram((-change).clip(0))
+                self.known = curvatures, gram
+                return gram
+        gram = design.gram(curvatures)
+        self.known = (curvatures, gram) if level and gram.max() < _EXACT_UPDATES else None
+        return gram
+
     def answer(self, converged: bool) -> Primal:
-        return Primal(self.w, self.objective(), self.steps, self.support, converged)
+        known = self.known if self.job.loss.problems == 1 else None
+        return Primal(self.w, self.objective(), self.steps, self.support, converged, known)
 
 
 def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    if design.narrow:
-        return _exact_directions(design, curvatures, gradients)
     if np.count_nonzero(curvatures) > _SHARED_FETCH * curvatures.shape[1] * len(curvatures) ** 0.5:
         return _conjugate_directions(design, curvatures, gradients, _ROUGH)
 
@@ -218,12 +249,12 @@ def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -
     return np.vstack(thread_map(from_curved_rows, range(len(curvatures))))
 
 
-def _exact_directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    hessian = design.gram(curvatures[0]) + np.diag(design.penalised)
+def _exact_direction(design: Design, gram: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    hessian = gram + np.diag(design.penalised)
     units = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-10))
     # Beside huge features the penalty is lost to rounding, and repeated ones would be singular.
     balanced = hessian * units * units[:, None] + 1e-13 * np.eye(design.width)
-    return -(units * np.linalg.solve(balanced, units * gradients[0]))[None]
+    return -(units * np.linalg.solve(balanced, units * gradient))[None]
 
 
 def _conjugate_directions(
