@@ -98,7 +98,11 @@ def pose(
         labels = np.array([1.0, -1.0] if task == ONE_CLASS else [])
         classes, class_weights = np.zeros(len(targets), np.int64), np.ones(1)
     problem = Problem(task, rows, targets, row_weights, labels, classes, class_weights, groups)
-    if not problem.weights.any():
+    with np.errstate(all="ignore"):
+        total, row_total = problem.weights.sum(), row_weights.sum()
+    if not np.isfinite([total, row_total]).all():
+        raise CsvmError("the weights are too large to add up. Lower those of -W or -w.")
+    if total == 0:
         raise CsvmError("every row has weight zero, so there is nothing to learn from.")
     return problem
 

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
-from csvm.base.errors import rows_numbered
+from csvm.base.errors import CsvmError, rows_numbered
 from csvm.base.parallel import spread, thread_map
 from csvm.features.step import Step
 from csvm.learn.folds import Shuffler, grouped_folds, others, plain_folds, stratified_folds
@@ -60,6 +60,16 @@ def assemble(problem: Problem, fit: Fit) -> Model:
 
 def make_folds(problem: Problem, options: Options, count: int) -> list[np.ndarray]:
     """The non-empty folds that svm-train or liblinear-train would use."""
+    folds, weights = _cut_into_folds(problem, options, count), problem.weights
+    if len(folds) > 1 and sum(weights[fold].any() for fold in folds) < 2:
+        raise CsvmError(
+            "all rows with a weight above zero fall in one fold, so the others have nothing to "
+            "learn from. Change -W or -w, or leave out -v, -b 1 and --tune."
+        )
+    return folds
+
+
+def _cut_into_folds(problem: Problem, options: Options, count: int) -> list[np.ndarray]:
     shuffler = Shuffler(options.seed)
     if problem.groups is not None:
         return grouped_folds(problem.groups, count, shuffler)
