@@ -96,11 +96,24 @@ def calibrate(model: Model, problem: Problem, options: Options) -> None:
     parts = spread(_held_out_scores, (problem, options, folds), range(len(folds)), "Calibrating")
     scores = np.empty((len(problem), model.outputs))
     scores[np.concatenate(folds)] = np.concatenate(parts)
+    # No fold can score a class that it holds out whole. Taking those rows for misses would turn
+    # the class's sigmoid upside down, so the final model scores them.
+    if len(unseen := _of_classes_in_one_fold(problem, folds)):
+        with rows_numbered(unseen):
+            scores[unseen] = model.scores(problem.rows[unseen])
     sigmoids = thread_map(
         lambda one: fit_sigmoid(scores[:, one], problem.classes == one, problem.row_weights),
         range(model.outputs),
     )
     model.calibration = Sigmoids(*np.array(sigmoids).T.copy())
+
+
+def _of_classes_in_one_fold(problem: Problem, folds: list[np.ndarray]) -> np.ndarray:
+    """The rows whose class has no weight outside one fold."""
+    homes = np.zeros(len(problem.labels), int)
+    for fold in folds:
+        homes += np.bincount(problem.classes[fold], problem.row_weights[fold], len(homes)) > 0
+    return np.flatnonzero(homes[problem.classes] == 1)
 
 
 def _laplace_scale(problem: Problem, options: Options) -> float:

@@ -23,3 +23,17 @@ def test_a_fold_with_nothing_to_learn_from_is_refused(mode, job):
 def test_weights_that_overflow_are_refused(weight, class_weight):
     with pytest.raises(CsvmError, match="-W or -w"):
         fitted(*blobs(60), weights=np.full(60, weight), class_weight=class_weight)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("mode", [{}, {"paper": True}, {"map": "fourier", "components": 50}])
+def test_a_class_within_one_group_keeps_its_probabilities(mode, classes):
+    labels = np.arange(240.0) % classes
+    matrix = 3 * np.eye(3)[labels.astype(int)] + 0.3 * np.random.default_rng(0).normal(
+        size=(240, 3)
+    )
+    groups = np.where(labels == 0, 0, 1 + np.arange(240) // 20)
+    options = Options(probability=1, **mode)
+    model = train(pose(raw(matrix), labels, options, groups=groups), options).model
+    chances = model.probabilities(model.scores(raw(matrix)))
+    assert chances[np.arange(240), labels.astype(int)].min() > 0.7
