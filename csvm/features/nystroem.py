@@ -94,7 +94,7 @@ class Nystroem(Step):
 def _points(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """The rows in the clustering space. Single precision cannot hold any offset or unit."""
     if rows.width <= _WIDEST_CENTRED:
-        matrix = rows.to_array(np.float64)
+        matrix = rows.to_array(np.float64) / 4  # No overflow.
         rows = DenseRows(matrix - np.median(matrix[:99], axis=0))
     rows = rows.scaled(np.full(len(rows), 1 / abs(rows.values).max(initial=1e-30)))
     return Space.fit(rows, rng).points(rows)
@@ -113,5 +113,5 @@ def _centres(rows: Rows, count: int, rng: np.random.Generator) -> Rows:
     _, owners, sizes = np.unique(owners, return_inverse=True, return_counts=True)
     sparse = rows.to_sparse()
     cells = sparse.per_entry(owners * rows.width) + sparse.indices
-    sums = np.bincount(cells, sparse.values, len(sizes) * rows.width).reshape(len(sizes), -1)
-    return DenseRows(sums / sizes[:, None])
+    shares = sparse.values / sparse.per_entry(sizes[owners])  # The plain sums could overflow.
+    return DenseRows(np.bincount(cells, shares, len(sizes) * rows.width).reshape(len(sizes), -1))

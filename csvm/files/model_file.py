@@ -97,6 +97,8 @@ def _encode(value: Any) -> Any:
         assert type(value).__name__ in PARTS and dataclasses.is_dataclass(value)
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return {"part": type(value).__name__} | {key: _encode(item) for key, item in fields.items()}
+    if isinstance(value, np.ndarray | float | np.floating) and not np.isfinite(value).all():
+        raise CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
     if isinstance(value, np.ndarray):
         stored = value.astype(value.dtype.newbyteorder("<"), copy=False)
         return stored.dtype.str, stored.shape, stored.tobytes()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from csvm.base.errors import CsvmError
+from csvm.files.model_file import write_model
 from csvm.learn.options import Options
 from csvm.learn.problem import pose
 from csvm.learn.train import train
@@ -37,3 +38,17 @@ def test_a_class_within_one_group_keeps_its_probabilities(mode, classes):
     model = train(pose(raw(matrix), labels, options, groups=groups), options).model
     chances = model.probabilities(model.scores(raw(matrix)))
     assert chances[np.arange(240), labels.astype(int)].min() > 0.7
+
+
+def test_a_model_that_is_not_finite_is_never_written(tmp_path):
+    model = fitted(*blobs(60))
+    model.machine.intercepts[0] = np.nan
+    with pytest.raises(CsvmError, match="overflow"):
+        write_model(model, str(tmp_path / "model"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_landmarks_near_the_largest_double_are_their_clusters_means():
+    matrix = np.repeat([[1.5e308], [-1.5e308]], 20, axis=0)
+    model = fitted(matrix, np.sign(matrix[:, 0]), map="nystroem", components=2)
+    assert np.sort(model.steps[0].landmarks.values.ravel()) == pytest.approx([-1.5e308, 1.5e308])
