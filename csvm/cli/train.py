@@ -64,8 +64,10 @@ def command(
         raise CsvmError("--predictions writes what -v predicts, so it needs -v, without --tune.")
     if trials and not options.tune:
         raise CsvmError("--trials records a search, so it needs --tune.")
-    if (options.metric or group_by_qid) and not (validating or options.tune or options.probability):
-        raise CsvmError("--score and --group-by-qid shape validation, so they need -v or --tune.")
+    if options.metric and not (validating or options.tune):
+        raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
+    if group_by_qid and not (validating or options.tune or options.probability):
+        raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
     text_model = text_model and not validating
     if text_model:
         text_models.check_options(options)

@@ -194,6 +194,9 @@ def check_options(options: Options) -> None:
             raise CsvmError(
                 f"{flag_of(name)} does not apply to {_MODE_NAMES[mode]}. It goes with {homes}."
             )
+    for name in ("lam", "overlap"):
+        if mode == MAP and name in chosen and options.clusters is None:
+            raise CsvmError(f"{flag_of(name)} shapes clusters, and a kernel map has none. Add -k.")
     if mode != LINEAR and (options.svm_type or 0) > 4:
         raise CsvmError(f"-s {options.svm_type} is a LIBLINEAR solver. Add --liblinear.")
     if mode in (PAPER, MAP) and options.svm_type in (1, 2, 4) and options.map not in (None, "auto"):

@@ -127,3 +127,14 @@ def test_an_option_always_takes_the_next_word_as_its_value(csvm, tmp_path):
     csvm("linear", "-B", "-1", "two")
     assert "not -q" in csvm("train", "-v", "-q", "two", status=1).stderr
     assert "requires an argument" in csvm("train", "two", "-c", status=1).stderr
+@pytest.mark.parametrize(
+    ("options", "way_out"),
+    [
+        ("--map fourier --lambda 3", "Add -k"),
+        ("--kernel chi2 --overlap 3", "Add -k"),
+        ("-b 1 --score auc", "needs -v or --tune"),
+        ("--group-by-qid", "needs -v, --tune or -b 1"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(csvm, options, way_out):
+    assert way_out in csvm("train", *options.split(), "rows", status=1).stderr
