@@ -8,7 +8,7 @@ import numpy as np
 
 from csvm.base.memory import require_memory
 from csvm.features.clusters import Clusters, block_width, cluster_count, usual_overlap
-from csvm.features.space import Space
+from csvm.features.space import COMPONENTS, Space
 from csvm.learn.one_vs_rest import fit_machine, positives, with_linear_defaults
 from csvm.learn.options import Options
 from csvm.learn.pilot import Pilot
@@ -62,6 +62,10 @@ def _settle(
     """Fill in the clusters' options, and give their space. A value that the user gave stays."""
     if wants_no_clusters(problem.rows, options):
         return replace(options, clusters=1), None
+    if isinstance(options.clusters, int):  # Before the pilot, which many classes make slow.
+        blocks = min(options.clusters, len(problem)) * len(positives(problem))
+        size = 4 * blocks * block_width(min(problem.rows.width, COMPONENTS))
+        require_memory(size, "the clusters' weights", "Lower -k.")
     pilot = Pilot(problem, options.seed, order)
     distance, lam = pilot.choose(options, _may_go_without(options))
     if lam == 0:
