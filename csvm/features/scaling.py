@@ -61,8 +61,8 @@ class DenseScaling(Step):
         ordered = np.divide(columns.to_array(sample, np.float64).T, 4, order="C")  # No overflow.
         ordered.sort(axis=1)
         low, high = _spans(ordered)
-        if size < len(shuffled) and (unvaried := (low == 0) & (high == 0)).any():
-            high[unvaried] = Columns(columns.used[unvaried]).largest(rows) / 4
+        if size < len(shuffled) and (unvaried := low == high).any():
+            high[unvaried] += _farthest(rows, Columns(columns.used[unvaried]), low[unvaried])
         inverses = np.divide(0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300)
         heavy = np.flatnonzero(_heavy_tailed(ordered))
         knots, levels = _knots(ordered[heavy])
@@ -157,6 +157,14 @@ def _spans(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low[flat] = _at(ordered, below // 2)[flat]
     high[flat] = _at(ordered, count - 1 - above // 2)[flat]
     return low, high
+
+
+def _farthest(rows: Rows, columns: Columns, usual: np.ndarray) -> np.ndarray:
+    """How far each feature ever strays from its `usual` value. Both are in quarters."""
+    kept, farthest = columns.apply(rows).to_sparse(), np.zeros(len(columns))
+    np.maximum.at(farthest, kept.indices, abs(kept.values / 4 - usual[kept.indices]))
+    has_zeros = np.bincount(kept.indices, minlength=len(columns)) < len(rows)
+    return np.maximum(farthest, abs(usual) * has_zeros)
 
 
 def _heavy_tailed(ordered: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.base.errors import CsvmError, CsvmWarning
+from csvm.features.columns import Columns
+from csvm.features.scaling import DenseScaling
 from csvm.rows import SparseRows
 from tests.support import blobs, fitted, raw
 
@@ -197,3 +199,10 @@ def test_too_many_clusters_are_refused_before_the_pilot(monkeypatch):
     matrix = np.random.default_rng(0).normal(size=(2000, 30))
     with pytest.raises(CsvmError, match=r"0\.26 GB.*Lower -k"):
         fitted(matrix, np.arange(2000) % 1000, clusters=10**6)
+
+
+@pytest.mark.parametrize(("usual", "rare"), [(0, 1), (-1, 1), (1, 0), (1e9, 1e9 + 1)])
+def test_a_rare_value_outside_the_sample_counts_however_it_is_coded(usual, rare):
+    rows = raw(np.where(np.arange(5000) == 4999, rare, usual)[:, None])
+    scaled = DenseScaling.fit(rows, np.arange(5000), Columns.fit(rows), False).apply(rows).values
+    assert abs(scaled[-1, 0] - scaled[0, 0]) >= 1
