@@ -6,7 +6,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, RowError, warn
 from csvm.features.step import Step
-from csvm.learn.options import Options, spell
+from csvm.learn.options import DEFAULT, MAP, PAPER, Options, mode_of, spell
 from csvm.model.calibration import Calibration
 from csvm.model.machine import Machine
 from csvm.model.metrics import check_score
@@ -15,6 +15,7 @@ from csvm.rows import Rows
 
 MOST_CLASSES = 100_000
 _SUSPICIOUS_CLASSES, _SUSPICIOUS_ROWS_EACH = 1000, 10
+_WILD_SPANS = 1000
 
 
 @dataclass(eq=False)
@@ -104,7 +105,21 @@ def pose(
         raise CsvmError("the weights are too large to add up. Lower those of -W or -w.")
     if total == 0:
         raise CsvmError("every row has weight zero, so there is nothing to learn from.")
+    if task == REGRESS and mode_of(options) in (DEFAULT, PAPER, MAP):
+        _warn_of_wild_targets(targets[row_weights > 0])
     return problem
+
+
+def _warn_of_wild_targets(targets: np.ndarray) -> None:
+    """The linear solver's units and tolerance follow the spread, which such targets swamp."""
+    tail = len(targets) // 100
+    low, high = np.partition(targets, [tail, -1 - tail])[[tail, -1 - tail]].tolist()
+    wildest = max(float(targets.min()), float(targets.max()), key=lambda value: abs(value - low))
+    if abs(wildest - low) > _WILD_SPANS * (high - low) > 0:
+        warn(
+            f"the target {wildest:g} will dominate the fit, as nearly all lie from {low:g} to "
+            f"{high:g}. Remove such rows, take logarithms, or use -t 2 --scale."
+        )
 
 
 def _ordered_classes(targets: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray]:

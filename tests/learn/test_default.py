@@ -206,3 +206,12 @@ def test_a_rare_value_outside_the_sample_counts_however_it_is_coded(usual, rare)
     rows = raw(np.where(np.arange(5000) == 4999, rare, usual)[:, None])
     scaled = DenseScaling.fit(rows, np.arange(5000), Columns.fit(rows), False).apply(rows).values
     assert abs(scaled[-1, 0] - scaled[0, 0]) >= 1
+
+
+def test_a_wild_target_is_reported_unless_it_has_no_weight(recwarn):
+    matrix = np.random.default_rng(0).normal(size=(300, 2))
+    targets = np.r_[-1e6, matrix[1:, 0]]
+    fitted(matrix, targets, weights=np.r_[0, np.ones(299)], svm_type=3)
+    assert not recwarn
+    with pytest.warns(CsvmWarning, match=r"target -1e\+06 will dominate"):
+        fitted(matrix, targets, svm_type=3)
