@@ -56,6 +56,12 @@ class SparseScaling(Step):
         step = cls(columns, offsets, factors, _LIMIT ** (1 / power), power, normalise)
         scaled = step._scaled(sparse)
         if not normalise:
+            # With no division by the row's length, outliers at the limit would still steer the fit.
+            sizes = abs(scaled.values)
+            if (cut_off := sizes > 0.999 * _LIMIT).any():
+                reach = 2 * float(sizes.max(where=~cut_off, initial=1))
+                step.limit = min(reach, _LIMIT) ** (1 / power)
+                scaled = step._scaled(sparse)
             step.gain = float(1 / (np.sqrt(scaled.squared_norms().mean()) or 1))
             scaled.values *= np.float32(step.gain)
         return step, scaled

@@ -215,3 +215,18 @@ def test_a_wild_target_is_reported_unless_it_has_no_weight(recwarn):
     assert not recwarn
     with pytest.warns(CsvmWarning, match=r"target -1e\+06 will dominate"):
         fitted(matrix, targets, svm_type=3)
+
+
+def explained(matrix, targets, wildness=1):
+    """The test rows' R^2, when five training rows are multiplied by `wildness`."""
+    factors = np.where(np.arange(1500) < 5, wildness, 1)[:, None]
+    model = fitted(factors * matrix[:1500], targets[:1500], svm_type=3)
+    return 1 - np.mean((model.predict(raw(matrix[1500:])) - targets[1500:]) ** 2) / targets.var()
+
+
+def test_sparse_regression_survives_wild_rows():
+    rng = np.random.default_rng(0)
+    matrix = rng.random((2500, 600)) * (rng.random((2500, 600)) < 0.012)
+    matrix[:, :3] = rng.random((2500, 3)) * (rng.random((2500, 3)) < 0.5)
+    targets = matrix @ np.r_[1, -1, 0, 0.1 * rng.normal(size=597)]
+    assert explained(matrix, targets, 1e6) > explained(matrix, targets) - 0.01 > 0.95
