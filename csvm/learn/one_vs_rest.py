@@ -6,7 +6,7 @@ import numpy as np
 
 from csvm.base.errors import warn
 from csvm.features.clusters import Clusters
-from csvm.learn.options import Options
+from csvm.learn.options import DEFAULT, Options, mode_of
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
@@ -77,10 +77,9 @@ def fit_machine(
     if not rows.blocks and not solution.converged.all():
         _finish(rows, objective.loss, options.tol, solution)
     if not solution.converged.all():
-        warn(
-            "the solver reached its limit of passes short of the tolerance. "
-            "Scale the data (--scale or csvm-scale), lower -c or raise -e."
-        )
+        is_scaled = options.scale or mode_of(options) == DEFAULT
+        advice = "Lower" if is_scaled else "Scale the data (--scale or csvm-scale), lower"
+        warn(f"the solver reached its limit short of the tolerance. {advice} -c or raise -e.")
     return objective.machine(solution, clusters)
 
 

@@ -189,7 +189,7 @@ def test_a_regression_file_is_refused_by_a_classifier():
 
 def test_stopping_short_is_reported():
     matrix, labels = blobs(100)
-    with pytest.warns(CsvmWarning, match="short of the tolerance"):
+    with pytest.warns(CsvmWarning, match=r"short of the tolerance\. Lower -c"):
         fitted(matrix, labels, tol=1e-30, loss="hinge", C=1000.0)
 
 
