@@ -62,7 +62,7 @@ class DenseScaling(Step):
         ordered.sort(axis=1)
         low, high = _spans(ordered)
         if size < len(shuffled) and (unvaried := low == high).any():
-            high[unvaried] += _farthest(rows, Columns(columns.used[unvaried]), low[unvaried])
+            low[unvaried], high[unvaried] = _extremes(rows, Columns(columns.used[unvaried])) / 4
         inverses = np.divide(0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300)
         heavy = np.flatnonzero(_heavy_tailed(ordered))
         knots, levels = _knots(ordered[heavy])
@@ -159,12 +159,14 @@ def _spans(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _farthest(rows: Rows, columns: Columns, usual: np.ndarray) -> np.ndarray:
-    """How far each feature ever strays from its `usual` value. Both are in quarters."""
-    kept, farthest = columns.apply(rows).to_sparse(), np.zeros(len(columns))
-    np.maximum.at(farthest, kept.indices, abs(kept.values / 4 - usual[kept.indices]))
+def _extremes(rows: Rows, columns: Columns) -> np.ndarray:
+    """Each feature's least and greatest value in all the rows, as (2, features)."""
+    kept = columns.apply(rows).to_sparse()
     has_zeros = np.bincount(kept.indices, minlength=len(columns)) < len(rows)
-    return np.maximum(farthest, abs(usual) * has_zeros)
+    extremes = np.where(has_zeros, 0, [[np.inf], [-np.inf]])
+    np.minimum.at(extremes[0], kept.indices, kept.values)
+    np.maximum.at(extremes[1], kept.indices, kept.values)
+    return extremes
 
 
 def _heavy_tailed(ordered: np.ndarray) -> np.ndarray:

@@ -205,7 +205,7 @@ def test_too_many_clusters_are_refused_before_the_pilot(monkeypatch):
 def test_a_rare_value_outside_the_sample_counts_however_it_is_coded(usual, rare):
     rows = raw(np.where(np.arange(5000) == 4999, rare, usual)[:, None])
     scaled = DenseScaling.fit(rows, np.arange(5000), Columns.fit(rows), False).apply(rows).values
-    assert abs(scaled[-1, 0] - scaled[0, 0]) >= 1
+    assert abs(scaled[-1, 0] - scaled[0, 0]) == pytest.approx(2)
 
 
 def test_a_wild_target_is_reported_unless_it_has_no_weight(recwarn):
