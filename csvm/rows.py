@@ -56,8 +56,9 @@ class SparseRows(Stored):
 
     def keep_entries(self, kept: np.ndarray) -> "SparseRows":
         """The rows without the entries where the mask `kept` is false."""
-        starts = self.starts - np.searchsorted(np.flatnonzero(~kept), self.starts)
-        return SparseRows(starts, self.indices[kept], self.values[kept], self.width)
+        entries = np.flatnonzero(kept)
+        starts = np.searchsorted(entries, self.starts)
+        return SparseRows(starts, self.indices[entries], self.values[entries], self.width)
 
     def row_of_entry(self, entry: int) -> int:
         return int(np.searchsorted(self.starts, entry, side="right")) - 1

@@ -103,7 +103,9 @@ def _check_request(model: Model, name: str, probability: bool, metric: str | Non
         check_score(metric, model.task == REGRESS)
     if (probability or metric == "log-loss") and not model.has_probabilities:
         asked = "-b 1" if probability else "--score log-loss"
-        remedy = "-s 0, or -b 1" if model.origin.mode == LINEAR else "-b 1"
+        remedy = (
+            "-s 0, or -b 1" if model.origin.mode == LINEAR and model.task != REGRESS else "-b 1"
+        )
         raise CsvmError(
             f"the model {name} does not support probability estimates. "
             f"Train it with {remedy}, or leave out {asked}."

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 from csvm import loops
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
-from csvm.features.step import Step
-from csvm.rows import DenseRows, Rows, SparseRows
+from csvm.features.step import BLOCK_ROWS, Step
+from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse
 
 _loops = loops.load("rows")
 
@@ -79,11 +79,17 @@ class Columns(Step):
             return rows.values.take(self.used - rows.first, axis=1).astype(dtype, copy=False)
         return self.to_array(rows.to_sparse(), dtype)
 
-    def largest(self, rows: Rows) -> np.ndarray:
-        """The greatest size of each kept column."""
-        kept, largest = self.apply(rows).to_sparse(), np.zeros(len(self))
-        np.maximum.at(largest, kept.indices, abs(kept.values))
-        return largest
+    def extremes(self, rows: Rows) -> np.ndarray:
+        """Each kept column's least and greatest value, as (2, columns)."""
+        blocks = thread_map(
+            lambda at: self.apply(rows[at]).to_sparse(), spans(len(rows), BLOCK_ROWS)
+        )
+        kept = stack_sparse(blocks)
+        has_zeros = np.bincount(kept.indices, minlength=len(self)) < len(rows)
+        extremes = np.where(has_zeros, 0, [[np.inf], [-np.inf]])
+        np.minimum.at(extremes[0], kept.indices, kept.values)
+        np.maximum.at(extremes[1], kept.indices, kept.values)
+        return extremes
 
     def unseen(self, rows: Rows) -> SparseRows:
         """The entries that `apply` drops, under their own indices. Distances must count them."""

@@ -16,7 +16,7 @@ from csvm import loops
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
 from csvm.features.columns import Columns
-from csvm.features.step import Step, rows_per_block
+from csvm.features.step import Step, fill_by_blocks, rows_per_block
 from csvm.rows import DenseRows, Rows
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
@@ -62,7 +62,7 @@ class DenseScaling(Step):
         ordered.sort(axis=1)
         low, high = _spans(ordered)
         if size < len(shuffled) and (unvaried := low == high).any():
-            low[unvaried], high[unvaried] = _extremes(rows, Columns(columns.used[unvaried])) / 4
+            low[unvaried], high[unvaried] = Columns(columns.used[unvaried]).extremes(rows) / 4
         inverses = np.divide(0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300)
         heavy = np.flatnonzero(_heavy_tailed(ordered))
         knots, levels = _knots(ordered[heavy])
@@ -96,6 +96,19 @@ class DenseScaling(Step):
         shares = np.linalg.solve(gram, both.T @ (targets / (abs(targets).max() or 1)))
         warped, straight = abs(shares).reshape(2, -1)
         return 3 * warped >= straight
+
+    def farthest(self, rows: Rows) -> np.ndarray:
+        """For each row, how many spans from the middle its farthest unwarped feature lies."""
+        inverses = self.inverse_spans.copy()
+        inverses[self.warped] = 0
+
+        def of_block(block: Rows) -> np.ndarray:
+            offsets = abs(self.columns.to_array(block, np.float64) - self.middles)
+            return (offsets * inverses).max(axis=1, initial=0, keepdims=True)
+
+        return fill_by_blocks(
+            of_block, rows, 1, np.float64, rows_per_block(4 * len(inverses))
+        ).ravel()
 
     @property
     def block_rows(self) -> int:
@@ -157,16 +170,6 @@ def _spans(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low[flat] = _at(ordered, below // 2)[flat]
     high[flat] = _at(ordered, count - 1 - above // 2)[flat]
     return low, high
-
-
-def _extremes(rows: Rows, columns: Columns) -> np.ndarray:
-    """Each feature's least and greatest value in all the rows, as (2, features)."""
-    kept = columns.apply(rows).to_sparse()
-    has_zeros = np.bincount(kept.indices, minlength=len(columns)) < len(rows)
-    extremes = np.where(has_zeros, 0, [[np.inf], [-np.inf]])
-    np.minimum.at(extremes[0], kept.indices, kept.values)
-    np.maximum.at(extremes[1], kept.indices, kept.values)
-    return extremes
 
 
 def _heavy_tailed(ordered: np.ndarray) -> np.ndarray:

@@ -17,9 +17,9 @@ from csvm.features.step import Step
 from csvm.rows import Rows, SparseRows
 
 _SAMPLE_VALUES = 20_000
-_LARGE, _SMALL = 32.0, 1 / 256  # Beside the median value, a feature is out of proportion.
+_LARGE, _SMALL = 32.0, 1 / 40  # Beside the median value, a feature is out of proportion.
 _LIMIT = 64.0  # In median values: where an outlier is cut off.
-_USUAL_SPREAD = 1.0  # Of the values' logarithms. Heavier tails are brought down to it.
+_HEAVY_SPREAD, _USUAL_SPREAD = 1.2, 0.6  # Of the values' logarithms: the one becomes the other.
 _NEARLY_ALL = 0.99
 
 _loops = loops.load("scaling")
@@ -46,7 +46,7 @@ class SparseScaling(Step):
         counts = np.bincount(sparse.indices, minlength=len(columns))
         logs = np.log(sample) - np.log(typical)
         spread = float(np.ptp(np.quantile(logs, [0.16, 0.84]))) / 2 if len(sample) else 0.0
-        power = _USUAL_SPREAD / spread if spread > 1.5 * _USUAL_SPREAD else 1.0
+        power = _USUAL_SPREAD / spread if spread > _HEAVY_SPREAD else 1.0
         power = max(power, 0.1)
         offsets, sizes = _proportions(sparse, counts, typical, power)
         factors = 1 / sizes
@@ -69,7 +69,7 @@ class SparseScaling(Step):
     @classmethod
     def to_unit_range(cls, rows: Rows, columns: Columns) -> SparseScaling:
         """Divide each feature by its greatest size, which keeps signs and 0/1 values too."""
-        largest = columns.largest(rows)
+        largest = abs(columns.extremes(rows)).max(axis=0)
         return cls(columns, np.zeros(0), 1 / np.maximum(largest, 1e-300), _LIMIT)
 
     def apply(self, rows: Rows) -> SparseRows:

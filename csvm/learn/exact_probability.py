@@ -13,7 +13,7 @@ from csvm.learn.folds import Shuffler
 from csvm.learn.options import Options
 from csvm.learn.platt import fit_sigmoid
 from csvm.learn.problem import Problem
-from csvm.learn.train import CALIBRATION_FOLDS, make_folds
+from csvm.learn.train import CALIBRATION_FOLDS, make_folds, of_classes_in_one_fold
 from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
 
 _MANY_ROWS, _LOOSE_TOLERANCE = 2000, 0.05
@@ -26,17 +26,20 @@ def held_out_scores(
     assert options.tol is not None
     problem = pairs.problem
     folds = np.zeros((len(problem), pairs.classes - 1), np.int8)
+    by_group = np.full(len(problem), -1, np.int8)
     if problem.groups is not None:
-        for number, fold in enumerate(make_folds(problem, options, CALIBRATION_FOLDS)):
-            folds[fold] = number
-    else:
-        for first, second in combinations(range(pairs.classes), 2):
-            early, late = pairs.members[first], pairs.members[second]
-            count = len(early) + len(late)
-            numbers = np.empty(count, np.int8)
+        grouped = make_folds(problem, options, CALIBRATION_FOLDS)
+        for number, fold in enumerate(grouped):
+            by_group[fold] = number
+        # No fold could score a class that it holds out whole, so its pairs ignore the groups.
+        by_group[of_classes_in_one_fold(problem, grouped)] = -1
+    for first, second in combinations(range(pairs.classes), 2):
+        early, late = pairs.members[first], pairs.members[second]
+        count, numbers = len(early) + len(late), np.concatenate([by_group[early], by_group[late]])
+        if numbers.min() < 0:
             cuts = (np.arange(1, count + 1) * CALIBRATION_FOLDS - 1) // count
             numbers[shuffler.shuffled(np.arange(count))] = cuts
-            folds[early, second - 1], folds[late, first] = np.split(numbers, [len(early)])
+        folds[early, second - 1], folds[late, first] = np.split(numbers, [len(early)])
     # Two numbers are fitted to these scores, and small errors in many of them average out.
     if options.svm_type == 0 and 2 * len(problem) > _MANY_ROWS * pairs.classes:
         options = replace(options, tol=max(options.tol, min(50 * options.tol, _LOOSE_TOLERANCE)))

@@ -19,6 +19,7 @@ from csvm.rows import Rows
 Prepared = tuple[tuple[Step, ...], Problem, Options]
 
 _ALWAYS_DENSE_WIDTH, _LEAST_DENSITY, _WIDE_DENSITY, _WIDE = 256, 0.02, 0.1, 2000
+_WILD_SPANS, _WILD_WEIGHT = 1000, 0.01
 
 
 def prepare(problem: Problem, options: Options) -> Prepared:
@@ -99,6 +100,10 @@ def scaled(problem: Problem, seed: int | None) -> tuple[Step, Problem]:
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
         step = DenseScaling.fit(problem.rows, chosen, columns, True, _regressed(problem))
         rows = step.apply_to(problem.rows, chosen)
+        if problem.task == REGRESS:
+            # Squashed, a wild row still sits in a far corner, where it would steer a squared loss.
+            wild = step.farthest(problem.rows)[chosen] > _WILD_SPANS
+            row_weights[wild] *= _WILD_WEIGHT if wild.mean() < 0.01 else 1
     else:
         step, rows = SparseScaling.fit(problem.rows[chosen], columns, problem.task != REGRESS)
     groups = None if problem.groups is None else problem.groups[chosen]

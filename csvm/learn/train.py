@@ -98,7 +98,7 @@ def calibrate(model: Model, problem: Problem, options: Options) -> None:
     scores[np.concatenate(folds)] = np.concatenate(parts)
     # No fold can score a class that it holds out whole. Taking those rows for misses would turn
     # the class's sigmoid upside down, so the final model scores them.
-    if len(unseen := _of_classes_in_one_fold(problem, folds)):
+    if len(unseen := of_classes_in_one_fold(problem, folds)):
         with rows_numbered(unseen):
             scores[unseen] = model.scores(problem.rows[unseen])
     sigmoids = thread_map(
@@ -108,7 +108,7 @@ def calibrate(model: Model, problem: Problem, options: Options) -> None:
     model.calibration = Sigmoids(*np.array(sigmoids).T.copy())
 
 
-def _of_classes_in_one_fold(problem: Problem, folds: list[np.ndarray]) -> np.ndarray:
+def of_classes_in_one_fold(problem: Problem, folds: list[np.ndarray]) -> np.ndarray:
     """The rows whose class has no weight outside one fold."""
     homes = np.zeros(len(problem.labels), int)
     for fold in folds:

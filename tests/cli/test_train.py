@@ -127,6 +127,8 @@ def test_an_option_always_takes_the_next_word_as_its_value(csvm, tmp_path):
     csvm("linear", "-B", "-1", "two")
     assert "not -q" in csvm("train", "-v", "-q", "two", status=1).stderr
     assert "requires an argument" in csvm("train", "two", "-c", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("options", "way_out"),
     [

@@ -25,7 +25,7 @@ def text():
         words += np.where(
             rng.random(len(labels)) < 0.4, labels - 1, rng.integers(3, size=len(labels))
         )
-        matrix[np.arange(len(labels)), words] = rng.uniform(0.5, 2, len(labels))
+        matrix[np.arange(len(labels)), words] = rng.uniform(0.25, 2, len(labels))
     return matrix, labels.astype(float)
 
 
@@ -100,6 +100,20 @@ def test_regression_follows_the_targets_units(factor):
     model = fitted(matrix[:1000], factor * targets[:1000], svm_type=3)
     errors = model.predict(raw(matrix[1000:])) / factor - targets[1000:]
     assert np.mean(errors**2) < 0.08 * targets.var()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_regression_survives_a_few_wild_rows(seed):
+    matrix = np.random.default_rng(seed).normal(size=(3000, 4))
+    targets = np.sin(2 * matrix[:, 0]) + matrix[:, 1] * matrix[:, 2]
+    wild = matrix[:1500] * np.where(np.arange(1500) % 300, 1, 1e6)[:, None]
+    clean, upset = (
+        np.mean(
+            (fitted(rows, targets[:1500], svm_type=3).predict(raw(matrix)) - targets)[1500:] ** 2
+        )
+        for rows in (matrix[:1500], wild)
+    )
+    assert upset < clean + 0.01 * targets.var()
 
 
 def test_regression_keeps_a_heavy_tail_that_the_target_follows():

@@ -27,7 +27,9 @@ def test_weights_that_overflow_are_refused(weight, class_weight):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("mode", [{}, {"paper": True}, {"map": "fourier", "components": 50}])
+@pytest.mark.parametrize(
+    "mode", [{}, {"kernel": "rbf"}, {"paper": True}, {"map": "fourier", "components": 50}]
+)
 def test_a_class_within_one_group_keeps_its_probabilities(mode, classes):
     labels = np.arange(240.0) % classes
     matrix = 3 * np.eye(3)[labels.astype(int)] + 0.3 * np.random.default_rng(0).normal(
