@@ -22,7 +22,8 @@ from csvm.loops.kernels import CAUCHY, JENSEN_SHANNON, PRODUCT
 from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse, starts_from
 
 SINGLE_ROUNDING = 2.0**-24
-_TILE_COLUMNS, _TILE_BYTES = 512, 1 << 19
+# Smaller tiles would suit the cache, but their many short calls keep threads waiting for the GIL.
+_TILE_COLUMNS, _TILE_BYTES, _KEPT_TILE_BYTES = 512, 1 << 21, 1 << 22
 # Nanoseconds that a column adds to one kernel value: in a dense product; in a sparse row's
 # product with a dense tile, if every row used it; and in an inverted index, likewise.
 _DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.015, 0.025, 0.7
@@ -159,11 +160,15 @@ class Points:
 
 
 class Panel:
-    """Points prepared as the second side of many blocks."""
+    """Points prepared as the second side of many blocks.
 
-    def __init__(self, points: Points) -> None:
+    If the blocks are to be `kept` and are cheap, one tile spans them and is computed in place.
+    """
+
+    def __init__(self, points: Points, kept: bool = False) -> None:
         self.points, self.kernel = points, points.layout.kernel
-        columns = _TILE_COLUMNS
+        whole = kept and points.layout.dense and points.layout.cost < _WORTH_MIRRORING
+        columns = max(len(points), 1) if whole else _TILE_COLUMNS
         if points.rare is not None:  # A tile's index has a list for every rare column.
             per_row = len(points.rare.values) / max(len(points), 1)
             columns *= int(min(points.rare.width / (per_row + 0.1) / columns + 1, 64))
@@ -172,7 +177,9 @@ class Panel:
             for start in range(0, len(points), columns)
         ]
         tile_row = min(columns, len(points) + 1) * points.dtype.itemsize
-        self.block_rows = min(max(_TILE_BYTES // tile_row, 16), 4096)
+        self.block_rows = min(
+            max((_KEPT_TILE_BYTES if whole else _TILE_BYTES) // tile_row, 16), 4096
+        )
         if points.layout.dense:  # A long product must pay for packing its operands.
             self.block_rows = max(self.block_rows, min(2 * points.common.width, 768))
         self.block_rows = min(
@@ -197,11 +204,14 @@ class Panel:
         _loops.invert(rare.starts, rare.indices, rare.values, lists.copy(), owners, listed)
         return columns, SparseRows(lists, owners, listed, len(points))
 
-    def _sums(self, points: Points, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    def _sums(
+        self, points: Points, first: int = 0, buffer: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Each tile of S(points, the panel's points), in a buffer that the next overwrites."""
         term, common, rare = self.kernel.form.term, points.common, points.rare
         widest = self._spans[0].stop if self._spans else 0
-        buffer = aligned_zeros((len(points) * widest,), points.dtype)
+        if buffer is None:
+            buffer = aligned_zeros((len(points) * widest,), points.dtype)
         for span, (columns, index) in zip(self._spans[first:], self._tiles[first:], strict=True):
             checkpoint()
             sums = buffer[: len(points) * columns.shape[1]].reshape(-1, columns.shape[1])
@@ -218,10 +228,12 @@ class Panel:
                 _loops.sparse_sums(term, rare.starts, rare.indices, rare.values, *lists, sums)
             yield span, sums
 
-    def tiles(self, points: Points, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    def tiles(
+        self, points: Points, first: int = 0, buffer: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Likewise the tiles of K, for up to about `block_rows` points."""
         kernel, form = self.kernel, self.kernel.form
-        for span, sums in self._sums(points, first):
+        for span, sums in self._sums(points, first, buffer):
             if form.distance and sums.dtype == np.float32:
                 _loops.decay(sums, points.halves, self.points.halves[span], kernel.rate)
             elif form.distance:
@@ -262,6 +274,9 @@ class Panel:
         out = np.empty((len(points), len(self)), points.dtype)
 
         def fill(rows: slice) -> None:
+            if len(self._spans) == 1:
+                next(self.tiles(points[rows], buffer=out[rows].ravel()))
+                return
             for span, tile in self.tiles(points[rows]):
                 out[rows, span] = tile
 

@@ -120,7 +120,7 @@ class Kernel(Stored):
         layout = Layout.of(self, others)
         if dtype is None:
             dtype = np.float32 if layout.single_error < np.inf else np.float64
-        return Panel(layout.points(others, dtype))
+        return Panel(layout.points(others, dtype), kept=True)
 
     def prepared(self, rows: Rows) -> Rows:
         """The rows as the term takes them."""

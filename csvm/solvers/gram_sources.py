@@ -78,7 +78,7 @@ class ComputedGram(Gram):
         return replace(self, members=self.members[chosen])
 
     def matrix(self) -> np.ndarray:
-        return Panel(self.convert()[self.members]).own_matrix()
+        return Panel(self.convert()[self.members], kept=True).own_matrix()
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self.layout.kernel.name == "linear":

@@ -102,18 +102,18 @@ def test_regression_follows_the_targets_units(factor):
     assert np.mean(errors**2) < 0.08 * targets.var()
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_regression_survives_a_few_wild_rows(seed):
-    matrix = np.random.default_rng(seed).normal(size=(3000, 4))
-    targets = np.sin(2 * matrix[:, 0]) + matrix[:, 1] * matrix[:, 2]
-    wild = matrix[:1500] * np.where(np.arange(1500) % 300, 1, 1e6)[:, None]
-    clean, upset = (
-        np.mean(
-            (fitted(rows, targets[:1500], svm_type=3).predict(raw(matrix)) - targets)[1500:] ** 2
-        )
-        for rows in (matrix[:1500], wild)
-    )
-    assert upset < clean + 0.01 * targets.var()
+def test_regression_survives_a_few_wild_rows():
+    """On average over data sets, since on each one chance alone moves R^2 by up to a point."""
+    losses = np.zeros((5, 2))
+    for seed, loss in enumerate(losses):
+        matrix = np.random.default_rng(seed).normal(size=(3000, 4))
+        targets = np.sin(2 * matrix[:, 0]) + matrix[:, 1] * matrix[:, 2]
+        for column, factor in enumerate((1, 1e6)):
+            rows = matrix[:1500] * np.where(np.arange(1500) % 300, 1, factor)[:, None]
+            said = fitted(rows, targets[:1500], svm_type=3).predict(raw(matrix[1500:]))
+            loss[column] = np.mean((said - targets[1500:]) ** 2) / targets.var()
+    clean, upset = losses.mean(axis=0)
+    assert upset < clean + 0.005
 
 
 def test_regression_keeps_a_heavy_tail_that_the_target_follows():
