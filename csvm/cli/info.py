@@ -17,10 +17,10 @@ from csvm.files.data import Table, read_table
 from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.streams import STANDARD_STREAM, reading
 from csvm.learn.options import spell
+from csvm.learn.problem import look_like_targets
 from csvm.model.model import CLASSIFY, Model
 
 MOST_LISTED = 30
-_MOST_CLASSES = 1000  # Whole labels that are more, and mostly rare, are a regression's targets.
 
 
 @click.command(context_settings=SETTINGS, no_args_is_help=True)
@@ -89,7 +89,7 @@ def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
     extremes.add(table.rows)
     used, values = extremes.indices, table.rows.values
     labels, sizes = np.unique(table.labels, return_counts=True)
-    few = len(labels) <= _MOST_CLASSES or len(table) >= 10 * len(labels)
+    few = not look_like_targets(len(labels), len(table))
     classes = labelled and few and bool((labels % 1 == 0).all())
     targets = f"{len(labels)} distinct, from {labels[0]:g} to {labels[-1]:g}"
     facts: dict[str, object] = {

@@ -122,6 +122,11 @@ def _warn_of_wild_targets(targets: np.ndarray) -> None:
         )
 
 
+def look_like_targets(labels: int, rows: int) -> bool:
+    """Whole-number labels that are many, and mostly rare, are a regression's."""
+    return labels > _SUSPICIOUS_CLASSES and rows < _SUSPICIOUS_ROWS_EACH * labels
+
+
 def _ordered_classes(targets: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray]:
     """LIBSVM's order: by first appearance, but 1 before -1 when those are the only two."""
     regression = f"For regression, use -s {11 if options.liblinear else 3}."
@@ -140,10 +145,9 @@ def _ordered_classes(targets: np.ndarray, options: Options) -> tuple[np.ndarray,
     if values[order].tolist() == [-1, 1]:
         order = order[::-1]
     count = len(order)
-    sparse_classes = count > _SUSPICIOUS_CLASSES and len(targets) < _SUSPICIOUS_ROWS_EACH * count
     if count > MOST_CLASSES:
         raise CsvmError(f"{count} classes are over the limit of {MOST_CLASSES}. {regression}")
-    if sparse_classes and options.svm_type is None:
+    if look_like_targets(count, len(targets)) and options.svm_type is None:
         raise CsvmError(
             f"{count} distinct labels in {len(targets)} rows look like a regression target. "
             f"{regression} To classify anyway, write -s {int(options.liblinear)}."
