@@ -7,7 +7,7 @@ from typing import Any
 from csvm.features.kernels import FORMS, gamma_from_distances
 from csvm.learn.default import TOLERANCE, wants_no_clusters
 from csvm.learn.one_vs_rest import centre_and_spread, with_linear_defaults
-from csvm.learn.options import DEFAULT, DISTANCES, KERNEL, LINEAR, MAP, PAPER, Options, mode_of
+from csvm.learn.options import DISTANCES, KERNEL, LINEAR, MAP, PAPER, Options, mode_of
 from csvm.learn.problem import Problem
 from csvm.model.model import REGRESS
 from csvm.rows import DenseRows, Rows
@@ -67,9 +67,8 @@ def _costs(unit: float = 1.0, start: float = 8.0) -> Axis:
 
 def _gammas(typical: float) -> Axis:
     middle = round(math.log2(typical))
-    return Axis(
-        "gamma", [2.0 ** (middle + step) for step in range(-10, 15)], 10, [6, 8, 10, 12, 14]
-    )
+    values = [2.0 ** (middle + step) for step in range(-10, 15)]
+    return Axis("gamma", values, 10, [6, 8, 10, 12, 14])
 
 
 def _tubes(problem: Problem) -> list[Axis]:
@@ -141,7 +140,6 @@ def families_for(
         counts = Axis("clusters", [2**power for power in range(13)], 4, [2, 4, 6])
         lambdas = Axis("lam", [0.01, 0.1, 1.0, 10.0, 100.0], 2)
         return [Family(PAPER, options, [counts, lambdas, *_tubes(problem), _costs(start=0.5)])]
-    assert mode == DEFAULT
     families = [_clustered_family(problem, options, rows)]
     if rbf := rbf_options(problem, options):
         usual = DISTANCES if isinstance(rows, DenseRows) else ("plain",)

@@ -16,6 +16,7 @@ from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
+from csvm.rows import SparseRows
 from csvm.solvers.linear import Expanded, Loss, Solution, solve
 
 LAMBDAS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -25,6 +26,7 @@ _USUAL_ROWS, _MOST_ROWS = 6000, 40_000
 _FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
 _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
+_WORTH_REFINING, _PLAIN_BIAS = 1.02, 1.01  # Ratios of one distance's loss to another's.
 _METRIC_ROUNDS, _SLOPES = 4, 4000
 _TOLERANCE, _PASSES = 0.1, 5
 _SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
@@ -51,15 +53,13 @@ class Pilot:
         rows = len(problem if order is None else order)
         size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
+        size = len(self.problem)
+        cut = int(size * (1 - _HELD_OUT_SHARE))
+        self.fitted, self.held_out = slice(0, cut), slice(cut, size)
         # The metric is learned with fixed settings, so it does not depend on the user's.
         usual = with_linear_defaults(self.problem, Options(), 1, 1)
         self.loss = Objective.of(self.problem, usual).loss
-        self.seed, self.growth = seed or 0, rows / len(self.problem)
-        size = len(self.problem)
-        self.fitted, self.held_out = (
-            slice(0, cut := int(size * (1 - _HELD_OUT_SHARE))),
-            slice(cut, size),
-        )
+        self.seed, self.growth = seed or 0, rows / size
         self._chosen: dict[str, _Trial | None] = {}
         self._plain_space: Space | None = None
         self._frame: np.ndarray | None = None  # The axes to learn along, if features are too many.
@@ -75,7 +75,10 @@ class Pilot:
         return self._chosen["plain"]
 
     def _choose_distance(self) -> str:
-        if len(self.problem) < _FEWEST_ROWS_FOR_METRIC or (plain := self._start()) is None:
+        # Sparse rows are wide, and there a metric costs much and has only a few axes to act on.
+        sparse = isinstance(self.problem.rows, SparseRows)
+        few = len(self.problem) < _FEWEST_ROWS_FOR_METRIC
+        if few or sparse or (plain := self._start()) is None:
             return "plain"
         names = ("diagonal", "full")
         moments = self._slope_moments(plain)
@@ -84,7 +87,7 @@ class Pilot:
         if not found:
             return "plain"
         name = min(found, key=lambda name: found[name].losses.sum())
-        if found[name].losses.sum() > 1.02 * plain.losses.sum():
+        if found[name].losses.sum() > _WORTH_REFINING * plain.losses.sum():
             return "plain"
         best = self._refined(found[name], name)
         self._chosen[name] = best
@@ -196,7 +199,7 @@ class Pilot:
         if lam < _NOISY_LAMBDA and distance != "plain" and not options.distance:
             # On noisy data a metric can win the first trial merely by overfitting less.
             plain_lam, plain_loss = self._choose_lambda("plain", options, allow_none)
-            if plain_loss < loss * 1.01:
+            if plain_loss < loss * _PLAIN_BIAS:
                 return "plain", plain_lam
         return distance, lam
 
@@ -204,19 +207,14 @@ class Pilot:
         self, distance: str, options: Options, allow_none: bool
     ) -> tuple[float, float]:
         """Walk along LAMBDAS while the held-out loss falls. Also gives the usual split's loss."""
-        trial, count = (
-            self._trial(distance),
-            None if options.clusters == "auto" else options.clusters,
-        )
+        trial = self._trial(distance)
+        count = options.clusters if isinstance(options.clusters, int) else None
         if trial and (count or options.overlap):  # Fewer clusters than usual bear more weight.
-            trial = self._try(trial.space, int(count or 0), options.overlap)
+            trial = self._try(trial.space, count, options.overlap)
         if trial is None:
             return _FIRST_LAMBDA, 0.0
         size, loss = len(self.problem), Objective.of(self.problem, options).loss
-        as_tried = options.C == 1 and (loss.squared, loss.tube) == (
-            self.loss.squared,
-            self.loss.tube,
-        )
+        as_tried = options.C == 1 and loss.squared and loss.tube == self.loss.tube
         splits: list[tuple[slice | np.ndarray, slice]] = [(self.fitted, self.held_out)]
         if distance == "plain":  # No metric has seen the other quarters, so they can take a turn.
             turns = spans(self.held_out.start, -(-self.held_out.start // 3))
