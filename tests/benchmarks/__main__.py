@@ -134,8 +134,9 @@ def main() -> None:
     results = Results(read_runs(arguments.out / "runs.csv"))
     text = report.markdown(cases, results, datasets, report.machine())
     (arguments.out / "report.md").write_text(text)
+    (arguments.out / "jobs.md").write_text(report.every_job(results, datasets))
     draw(cases, results, arguments.out / "accuracy-against-time.png")
-    print(f"The report, the picture and runs.csv are in {arguments.out}")
+    print(f"The tables, the picture and runs.csv are in {arguments.out}")
 
 
 main()

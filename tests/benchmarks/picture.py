@@ -10,7 +10,7 @@ from tests.benchmarks.compare import Results
 from tests.benchmarks.jobs import INTELEX, Job
 from tests.benchmarks.measure import DONE
 
-PREFERRED = ("letter", "ijcnn1", "connect-4", "mnist")
+PREFERRED = ("letter", "ijcnn1", "w8a", "connect-4")
 STYLES = {
     "csvm, no options": ("#0b5cad", "o", 110),
     "csvm, exact RBF": ("#5aa9e6", "D", 55),

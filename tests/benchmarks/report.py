@@ -23,8 +23,8 @@ from tests.benchmarks.measure import DONE, STOPPED, Run
 
 LEGEND = f"""\
 A time is a whole job, training and then prediction, unless a part is named. Figures are medians of
-interleaved runs; a slow job runs once, and the last table gives each count. The score is test
-accuracy in percent, or R². The speed-up is the peer's time over csvm's, so below 1 is a loss.
+interleaved runs; a job that takes over a few seconds runs once. The score is test accuracy in
+percent, or R². The speed-up is the peer's time over csvm's, so below 1 is a loss.
 
 The peer shown is the fastest that is at most {100 * CLEARLY_LESS_ACCURATE:g} points less accurate.
 † marks a peer that is further behind, shown because no peer tried was closer. "over" marks a run
@@ -108,12 +108,16 @@ def markdown(cases: list[Case], results: Results, datasets: dict[str, Dataset], 
     header = "case,data,job,score,time,MB,peer,score,time,MB,speed-up,goal missed"
     for title, rows in sections.items():
         parts += [f"## {title}", _table(header, rows)] if rows else []
-    every_job = []
+    return "\n\n".join(parts) + "\n"
+
+
+def every_job(results: Results, datasets: dict[str, Dataset]) -> str:
+    """Also the peers that were not the best, and so are not in the comparisons."""
+    rows = []
     for (name, job), runs in sorted(results.runs.items()):
         if runs and name in datasets:
             run = results.median(name, job)
             times = [duration(run.fit), duration(run.predict), str(len(runs))]
             if run.step is None:
-                every_job.append([name, f"`{job}`", *figures(run, datasets[name]), *times])
-    parts += ["## Every job", _table("data,job,score,time,MB,fit,predict,runs", every_job)]
-    return "\n\n".join(parts) + "\n"
+                rows.append([name, f"`{job}`", *figures(run, datasets[name]), *times])
+    return _table("data,job,score,time,MB,fit,predict,runs", rows) + "\n"
