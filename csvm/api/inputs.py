@@ -116,8 +116,9 @@ def _as_floats(values: Any) -> np.ndarray:
 
 
 def _first_not_finite(values: np.ndarray) -> int | None:
-    """Its flat position. A finite sum of squares clears every value in one quick pass."""
-    if math.isfinite(np.vdot(values, values)):
+    """Its flat position. A finite sum clears every value in one quick pass."""
+    # Not through BLAS, whose threads would wake and then spin on the cores that the work needs.
+    if math.isfinite(np.einsum("i->", values.ravel())):
         return None
     finite = np.isfinite(values)
     return None if finite.all() else int(finite.argmin())
