@@ -14,7 +14,7 @@ from csvm.rows import DenseRows, Rows
 
 COMPONENTS = 63
 """With its bias, a cluster then costs 64 weights for each class."""
-_SAMPLE_ROWS = 8192
+SAMPLE_ROWS = 8192
 EXACT_WIDTH = 320
 _POWER_ROUNDS = 2
 _NEGLIGIBLE = 0.005
@@ -54,7 +54,8 @@ class Space(Stored):
             projection = metric @ principal_axes(stretched, components, rng, _NEGLIGIBLE * trim)
         points = rows.dot(projection)
         offset = points.mean(axis=0, dtype=np.float64)
-        spread = np.sqrt(np.square(points - offset).sum() / len(points)) or 1.0
+        points -= offset.astype(np.float32)
+        spread = np.sqrt(DenseRows(points).squared_norms().mean()) or 1.0
         return cls(
             np.ascontiguousarray((projection / spread).astype(np.float32)),
             (offset / spread).astype(np.float32),
@@ -83,8 +84,8 @@ class Space(Stored):
 
 
 def _sample(rows: Rows, rng: np.random.Generator) -> Rows:
-    many = len(rows) > _SAMPLE_ROWS
-    return rows[rng.choice(len(rows), _SAMPLE_ROWS, replace=False)] if many else rows
+    many = len(rows) > SAMPLE_ROWS
+    return rows[rng.choice(len(rows), SAMPLE_ROWS, replace=False)] if many else rows
 
 
 def principal_axes(
@@ -96,7 +97,7 @@ def principal_axes(
     """
     rows = _sample(rows, rng)
     mean = rows.transposed_dot(np.full((len(rows), 1), 1 / len(rows), np.float32)).T
-    blocks = [rows[span] for span in spans(len(rows), _SAMPLE_ROWS // 4)]
+    blocks = [rows[span] for span in spans(len(rows), SAMPLE_ROWS // 4)]
 
     def covariance_times(basis: np.ndarray) -> np.ndarray:
         shift = mean @ basis

@@ -26,7 +26,7 @@ def fit(problem: Problem, options: Options) -> Fit:
     scaling, problem = scaled(problem, options.seed)
     options = with_linear_defaults(problem, options, COST, TOLERANCE)
     options, space = _settle(problem, replace(options, clusters=options.clusters or "auto"))
-    return Fit((scaling,), next(machines(problem, space, [options])), options)
+    return Fit((scaling,), next(machines(problem, space, [options], shuffled=True)), options)
 
 
 def fit_clustered(rows: Rows, problem: Problem, options: Options) -> tuple[LinearMachine, Options]:
@@ -79,7 +79,7 @@ def _settle(
 
 
 def machines(
-    problem: Problem, space: Space | None, settings: Iterable[Options]
+    problem: Problem, space: Space | None, settings: Iterable[Options], shuffled: bool = False
 ) -> Iterator[LinearMachine]:
     """A machine for each of the settled options, which share one clustering."""
     found, rows = None, problem.rows
@@ -91,5 +91,5 @@ def machines(
             rng = np.random.default_rng([options.seed or 0, 3])
             found = Clusters.fit(space, rows, options.clusters, options.overlap, rng)
         clusters, blocks = found or (None, None)
-        expanded = Expanded(rows, 1.0, blocks, math.sqrt(options.lam or 0))
+        expanded = Expanded(rows, 1.0, blocks, math.sqrt(options.lam or 0), shuffled)
         yield fit_machine(expanded, problem, options, clusters)

@@ -10,7 +10,7 @@ import numpy as np
 from csvm.base.parallel import spans, thread_map
 from csvm.features.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
 from csvm.features.metric import stretching
-from csvm.features.space import COMPONENTS, EXACT_WIDTH, Space, principal_axes
+from csvm.features.space import COMPONENTS, EXACT_WIDTH, SAMPLE_ROWS, Space, principal_axes
 from csvm.learn.one_vs_rest import Objective, with_linear_defaults
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
@@ -27,7 +27,7 @@ _FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
 _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
 _WORTH_REFINING, _PLAIN_BIAS = 1.02, 1.01  # Ratios of one distance's loss to another's.
-_METRIC_ROUNDS, _SLOPES = 4, 4000
+_METRIC_ROUNDS, _SLOPES, _SLOPES_IN_CACHE = 4, 4000, 256
 _TOLERANCE, _PASSES = 0.1, 5
 _SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
 # A pilot on a sample underrates the clusters. So a step down LAMBDAS has to gain this much loss
@@ -61,6 +61,7 @@ class Pilot:
         self.loss = Objective.of(self.problem, usual).loss
         self.seed, self.growth = seed or 0, rows / size
         self._chosen: dict[str, _Trial | None] = {}
+        self._sample = self.problem.rows[:SAMPLE_ROWS]  # A view, where a space would copy one.
         self._plain_space: Space | None = None
         self._frame: np.ndarray | None = None  # The axes to learn along, if features are too many.
 
@@ -99,8 +100,8 @@ class Pilot:
             return trial.space
         if self._plain_space is None:
             if self.problem.rows.width > EXACT_WIDTH:
-                self._frame = principal_axes(self.problem.rows, COMPONENTS, self._rng())
-            self._plain_space = Space.fit(self.problem.rows, self._rng(), self._frame)
+                self._frame = principal_axes(self._sample, COMPONENTS, self._rng())
+            self._plain_space = Space.fit(self._sample, self._rng(), self._frame)
         return self._plain_space
 
     def _trial(self, distance: str) -> _Trial | None:
@@ -124,7 +125,7 @@ class Pilot:
     def _stretched(self, moments: np.ndarray, distance: str) -> _Trial | None:
         metric = stretching(moments, distance)
         metric = metric if self._frame is None else self._frame @ metric
-        return self._try(Space.fit(self.problem.rows, self._rng(), metric, trim=True))
+        return self._try(Space.fit(self._sample, self._rng(), metric, trim=True))
 
     def _try(
         self, space: Space, most: int | None = None, overlap: int | None = None
@@ -150,7 +151,8 @@ class Pilot:
         held_out: slice,
     ) -> tuple[Solution, np.ndarray]:
         rows = self.problem.rows
-        expanded = Expanded(rows[fitted], 1.0, blocks[fitted] if lam else None, math.sqrt(lam))
+        local = blocks[fitted] if lam else None
+        expanded = Expanded(rows[fitted], 1.0, local, math.sqrt(lam), shuffled=True)
         solution = solve(
             expanded, loss[fitted], _TOLERANCE, self.seed, _PASSES,
             keep_duals=True, certify=False,
@@ -185,10 +187,15 @@ class Pilot:
         shared, owners = solution.weights.T, problems[positions]
         if self._frame is not None:
             shared, projection = shared @ self._frame, self._frame.T @ projection
-        near = solution.local[owners[:, None], blocks.nearest[rows]]
-        local = (blocks.scales[rows, None, :] @ near)[:, 0, : trial.space.width]
-        slopes = shared[owners] + local @ projection.T
-        return (slopes.T @ slopes).astype(np.float64)
+
+        def moments(at: slice) -> np.ndarray:
+            near = solution.local[owners[at, None], blocks.nearest[rows[at]]]
+            local = (blocks.scales[rows[at], None, :] @ near)[:, 0, : trial.space.width]
+            slopes = shared[owners[at]] + local @ projection.T
+            return slopes.T @ slopes
+
+        parts = thread_map(moments, spans(len(rows), _SLOPES_IN_CACHE))
+        return sum(parts, np.zeros((len(projection), len(projection))))
 
     def choose(self, options: Options, allow_none: bool) -> tuple[str, float]:
         """The distance and lambda, where the options leave them open."""

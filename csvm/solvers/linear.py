@@ -28,12 +28,11 @@ from csvm.solvers.proximal import Proximal
 
 MAX_PASSES = 1000
 _WORK_BETWEEN_CHECKS = 1 << 27
-_ROWS_IN_CACHE = 32768
 _STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
 _LONG_RUN = 16.0
 _LONGEST_REST = 50
 _ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
-_RUN = 8  # Beyond the cache, rows are visited in short runs so that the CPU can prefetch them.
+_RUN, _LONGEST_RUN, _FEWEST_RUNS = 8, 64, 4096
 
 _loops = loops.load("linear")
 
@@ -46,6 +45,15 @@ class Expanded:
     bias: float = 0.0
     blocks: LocalBlocks | None = None
     strength: float = 1.0
+    shuffled: bool = False  # The rows are known to be in random order.
+
+    @property
+    def run_length(self) -> int:
+        """Rows visited one after another, which the CPU prefetches. Few runs would cost passes."""
+        rows = len(self.shared)
+        if self.shuffled:
+            return min(max(rows // _FEWEST_RUNS, 1), _LONGEST_RUN)
+        return _RUN if rows >= _RUN * _FEWEST_RUNS else 1
 
 
 @dataclass(eq=False)
@@ -232,7 +240,7 @@ class _Descent:
         self.frozen, self.met = np.zeros((2, count), bool)
         self.tally = np.zeros((WORST + 1, count))
         self.gaps, self.passes = np.ones(count), np.zeros(count, np.int64)
-        self.run_length = _RUN if len(rows) > _ROWS_IN_CACHE else 1
+        self.run_length = job.rows.run_length
         row_work = rows.values.size / len(rows) + blocks.points[0].size * blocks.nearest.shape[1]
         self.runs_at_once = int(_WORK_BETWEEN_CHECKS / (self.run_length * count * (row_work + 50)))
 
