@@ -66,14 +66,18 @@ def gather(
             filled += 1
 
 
+def sum_of_squares(values: np.ndarray) -> float:
+    total = 0.0
+    for entry in range(len(values)):
+        total += float(values[entry]) * float(values[entry])
+    return total
+
+
 # pythran export squared_norms(int64[], float32[] or float64[], float64[])
 def squared_norms(starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     """out[i] = |row i|^2, summed in double precision."""
     for row in range(len(out)):
-        total = 0.0
-        for entry in range(abs(starts[row]), abs(starts[row + 1])):
-            total += float(values[entry]) * float(values[entry])
-        out[row] = total
+        out[row] = sum_of_squares(values[starts[row] : starts[row + 1]])
 
 
 # pythran export multiply(int64[], int32[], float32[] or float64[],

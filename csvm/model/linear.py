@@ -7,7 +7,7 @@ import numpy as np
 from csvm import loops
 from csvm.base.stored import require, require_array
 from csvm.features.clusters import Clusters, LocalBlocks, block_width
-from csvm.features.step import BLOCK_ROWS
+from csvm.features.step import BLOCK_ROWS, rows_per_block
 from csvm.model.machine import Machine
 from csvm.rows import Rows
 
@@ -24,9 +24,10 @@ class LinearMachine(Machine):
 
     @property
     def block_rows(self) -> int:
+        if self.clusters is None:
+            return max(BLOCK_ROWS // 4, rows_per_block(len(self.weights)))
         # A two-level search wants enough rows for each coarse centre's product.
-        searches = len(self.clusters.centres.coarse) if self.clusters else 0
-        return max(BLOCK_ROWS // 4, 256 * searches)
+        return max(BLOCK_ROWS // 4, 256 * len(self.clusters.centres.coarse))
 
     def scores(self, rows: Rows) -> np.ndarray:
         return self.scores_with(rows, self.clusters.blocks(rows) if self.clusters else None)

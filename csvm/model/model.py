@@ -66,7 +66,7 @@ class Model(Stored):
         if self.task == REGRESS:
             return scores[:, 0]
         if len(self.labels) == 2:
-            return np.where(scores[:, 0] > 0, self.labels[0], self.labels[1])
+            return self.labels.take(scores[:, 0] <= 0)
         return self.labels[self.class_scores(scores).argmax(axis=1)]
 
     def class_scores(self, scores: np.ndarray) -> np.ndarray:
