@@ -263,8 +263,15 @@ def _cores() -> Iterator[Case]:
         yield Case(
             "cores", name, csvm(options), (csvm_on_one_core(options),), part, speedup=speedup
         )
-    for part in ("fit", "predict"):
-        yield Case("cores", "letter", api(), (api("ClusteredSVC(jobs=1)"),), part, speedup=1.6)
+    for name, options, part in [  # Start-up is on one core, and much of a short command.
+        ("letter", "", "fit"),
+        ("letter", "", "predict"),
+        ("mnist", "", "fit"),
+        ("letter", "C=16, gamma=4", "fit"),
+        ("ijcnn1", "C=32, gamma=2", "predict"),
+    ]:
+        alone = api(f"ClusteredSVC({options and f'{options}, '}jobs=1)")
+        yield Case("cores", name, api(f"ClusteredSVC({options})"), (alone,), part, speedup=1.6)
 
 
 def _steps(datasets: dict[str, Dataset]) -> Iterator[Case]:
