@@ -6,13 +6,11 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import BinaryIO
 
 from csvm.base.errors import CsvmError
 
 STANDARD_STREAM = "-"
-_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 
 
@@ -24,17 +22,22 @@ def _cause(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
+def _compression(path: str) -> str | None:
+    suffix = os.path.splitext(path)[1].lower()
+    return suffix if suffix in (".gz", ".bz2", ".xz") else None
+
+
 @contextmanager
 def reading(path: str) -> Iterator[BinaryIO]:
     """The bytes of a file, decompressed if its name says so, or of standard input."""
     failures: tuple[type[Exception], ...] = (OSError,)
-    opener = open
-    if decompressor := _DECOMPRESSORS.get(os.path.splitext(path)[1].lower()):
-        opener = import_module(decompressor).open
-        failures += (EOFError, import_module("zlib").error, import_module("lzma").LZMAError)
+    if suffix := _compression(path):
+        from csvm.files import compressed
+
+        failures += compressed.FAILURES
     try:
-        with opener(os.dup(0) if path == STANDARD_STREAM else path, "rb") as stream:
-            yield stream
+        with open(os.dup(0) if path == STANDARD_STREAM else path, "rb") as stream:
+            yield compressed.decompressing(stream, suffix) if suffix else stream
     except failures as error:
         cause = "the compressed stream is cut short" if type(error) is EOFError else _cause(error)
         raise CsvmError(f"can't read {input_name(path)}: {cause}") from None
@@ -120,6 +123,19 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
 
 @contextmanager
 def writing(path: str) -> Iterator[BinaryIO]:
+    """Like `_replacing`, but compressed if the name says so, which is how it will be read."""
+    with _replacing(path) as stream:
+        if suffix := _compression(path):
+            from csvm.files.compressed import compressing
+
+            with compressing(stream, suffix) as packing:
+                yield packing
+        else:
+            yield stream
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` in one step, and only if the block ends well.
 
     Links are followed. Devices, pipes and open descriptors are written directly.

@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import os
 import stat
 import threading
@@ -133,3 +136,35 @@ def test_predictions_and_models_may_be_replaced(content):
 def test_an_unreadable_input_is_named(path, cause):
     with pytest.raises(CsvmError, match=f"can't read {path}: {cause}"), reading(path):
         pass
+
+
+each_compressor = pytest.mark.parametrize(
+    ("name", "module"), [("rows.gz", gzip), ("rows.bz2", bz2), ("rows.XZ", lzma)]
+)
+TEXT = b"".join(b"%d 1:%d\n" % (row % 2, row**3) for row in range(300))
+
+
+@each_compressor
+@pytest.mark.parametrize("padding", [0, 4, 1 << 17])
+def test_padded_parts_are_all_read(tmp_path, name, module, padding):
+    (tmp_path / name).write_bytes(3 * (module.compress(TEXT) + bytes(padding)))
+    with reading(name) as stream:
+        assert stream.read() == 3 * TEXT
+
+
+@each_compressor
+@pytest.mark.parametrize("at", [0, 200])
+def test_a_damaged_later_part_is_refused(tmp_path, name, module, at):
+    good = module.compress(TEXT)
+    bad = good[:at] + bytes([good[at] ^ 0x55]) + good[at + 1 :]
+    (tmp_path / name).write_bytes(good + bad + good)
+    with pytest.raises(CsvmError, match=f"can't read {name}"), reading(name) as stream:
+        stream.read()
+
+
+@each_compressor
+def test_an_output_is_compressed_as_its_name_says(tmp_path, name, module):
+    write(name, TEXT)
+    write(f"again-{name}", TEXT)
+    assert module.decompress((tmp_path / name).read_bytes()) == TEXT
+    assert (tmp_path / name).read_bytes() == (tmp_path / f"again-{name}").read_bytes()
