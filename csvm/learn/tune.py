@@ -71,16 +71,16 @@ class Search:
 def tune(problem: Problem, options: Options) -> Search:
     """Choose the unset options by validation on `problem`. The caller fits the best."""
     scale = mode_of(options) != DEFAULT and options.kernel != "precomputed"
-    options = replace(options, tune=False, scale=options.scale or scale)
+    deadline = time.monotonic() + (options.time_limit or math.inf)
+    options = replace(options, tune=False, time_limit=None, scale=options.scale or scale)
     if len(problem) < 2 or len(problem.labels) == 1:
         return Search(options, [])
-    return _Tuner(problem, options).run()
+    return _Tuner(problem, options, deadline).run()
 
 
 class _Tuner:
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.deadline = time.monotonic() + (options.time_limit or math.inf)
-        self.options, self.trials = options, list[Trial]()
+    def __init__(self, problem: Problem, options: Options, deadline: float) -> None:
+        self.options, self.deadline, self.trials = options, deadline, list[Trial]()
         usual = "balanced-accuracy" if options.balanced else "accuracy"
         self.metric = options.metric or ("mse" if problem.task == REGRESS else usual)
         self.refusal: CsvmError | None = None
@@ -154,7 +154,8 @@ class _Tuner:
             runs += [(family, list(run)) for _, run in itertools.groupby(fresh, lambda p: p[:-1])]
         quotas = self._held_out_quotas()
         # Under --time the work goes out a little at a time, so that it can stop.
-        batch = max(job_count() // len(quotas), 1) if self.options.time_limit else len(runs) or 1
+        timed = self.deadline < math.inf
+        batch = max(job_count() // len(quotas), 1) if timed else len(runs) or 1
         for first in range(0, len(runs), batch):
             if (left := self.deadline - time.monotonic()) <= 0:
                 return False

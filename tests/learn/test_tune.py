@@ -80,3 +80,10 @@ def test_every_other_mode_can_be_tuned(options):
     search, model = search_of(abs(matrix), labels, **options)
     assert len({trial.options for trial in search.trials}) >= 5
     assert f"-c {search.best.C:g}" in model.origin.options
+
+
+@pytest.mark.parametrize("options", [{"kernel": "laplacian"}, {"map": "auto"}])
+def test_a_time_limit_goes_with_a_map_that_is_chosen_later(options):
+    matrix, labels = blobs(120)
+    search, model = search_of(matrix, labels, time_limit=600, **options)
+    assert search.trials and np.mean(model.predict(raw(matrix)) == labels) > 0.8
