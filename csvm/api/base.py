@@ -18,6 +18,7 @@ from csvm.api.parameters import naming_parameters, parameters_from
 from csvm.base.blas import one_blas_thread
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
+from csvm.files.data import refuse_to_replace_data
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
 from csvm.learn.options import DECLARED, KERNEL, Options, check_options
@@ -76,6 +77,7 @@ class Estimator(Options):
         """Write a model file for `load_model` and csvm-predict. It appears whole or not at all."""
         model = self._fitted()
         check_outputs([os.fspath(path)], [])
+        refuse_to_replace_data(os.fspath(path))
         write_model(model, os.fspath(path))
 
     def _training_rows(self, X: Any) -> Rows:

@@ -105,3 +105,10 @@ def test_a_text_model_gives_its_parameters_and_warns_of_missing_columns(csvm, tm
     assert_allclose(clone(loaded).fit(X, Y).predict_proba(X), loaded.predict_proba(X), atol=1e-3)
     with pytest.warns(CsvmWarning, match="X has 3 features, but ClusteredSVC is expecting 4"):
         loaded.predict(X[:, :3])
+
+
+def test_saving_never_replaces_a_data_file(tmp_path):
+    before = write_rows(tmp_path / "rows", X, Y).read_bytes()
+    with pytest.raises(CsvmError, match="is a data file"):
+        ClusteredSVC().fit(X, Y).save(tmp_path / "rows")
+    assert (tmp_path / "rows").read_bytes() == before
