@@ -4,6 +4,7 @@ import math
 import os
 import resource
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,29 +12,42 @@ from numpy.typing import DTypeLike
 from csvm.base.errors import CsvmError
 
 CACHE_LINE = 64
-_ALWAYS_FITS = 32 << 20
+_ALWAYS_FITS, _BLAS_BUFFER = 32 << 20, 36 << 20
+
+
+def _mapped_and_resident() -> list[int]:
+    with suppress(OSError), open("/proc/self/statm") as usage:
+        return [int(pages) * resource.getpagesize() for pages in usage.read().split()[:2]]
+    return [0, 0]
+
+
+def address_room() -> float:
+    """Bytes that ulimit -v still allows."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return math.inf if limit == resource.RLIM_INFINITY else limit - _mapped_and_resident()[0]
 
 
 def available_memory() -> int:
     """Bytes that this process may still take: the least of RAM, its container's and ulimit -v."""
-    page = os.sysconf("SC_PAGE_SIZE")
-    mapped = resident = 0
-    with suppress(OSError), open("/proc/self/statm") as usage:
-        mapped, resident = (int(pages) * page for pages in usage.read().split()[:2])
-    room = [page * os.sysconf("SC_PHYS_PAGES") - resident]
+    resident = _mapped_and_resident()[1]
+    room = [resource.getpagesize() * os.sysconf("SC_PHYS_PAGES") - resident, address_room()]
     with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container:
         room.append(int(container.read()) - resident)
-    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if address_space != resource.RLIM_INFINITY:
-        room.append(address_space - mapped)
-    return max(min(room), 0)
+    return int(max(min(room), 0))
+
+
+@cache
+def reserve_blas_buffer() -> None:
+    """OpenBLAS maps a buffer at its first product, and ends the process if that fails."""
+    require_memory(_BLAS_BUFFER, "matrix products", "Raise ulimit -v.")
+    np.ones((128, 128)) @ np.ones((128, 128))
 
 
 def require_memory(size: float, what: str, way_out: str) -> None:
     """Refuse `what`, of `size` bytes, unless it fits. `way_out` names the option to change."""
     if size > _ALWAYS_FITS and size > (room := available_memory()):
         raise CsvmError(
-            f"{what} would take {size / 1e9:,.2f} GB of memory, and {room / 1e9:,.2f} GB "
+            f"{what} would take {size / 1e9:,.3f} GB of memory, and {room / 1e9:,.3f} GB "
             f"is available. {way_out}"
         )
 

@@ -4,6 +4,7 @@ Callers cut their work in ways that do not depend on the number of cores, so res
 either. Plain threads stand in for joblib's, whose import and polling outlast a small job.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from csvm.base.extras import require_extra
+from csvm.base.memory import address_room, reserve_blas_buffer
 from csvm.base.progress import Advance, stage
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 SMALLEST_SHIPMENT = 16 << 10
 """Work on fewer bytes than this ends sooner than a cluster could answer."""
+# Under ulimit -v: a thread's stack, heap and BLAS buffer should leave most of the room to the data.
+_ROOM_PER_THREAD = 512 << 20
 
 Item = TypeVar("Item")
 Shared = TypeVar("Shared")
@@ -58,6 +62,9 @@ def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None
 
     With the address of a Dask `scheduler`, `spread` sends its work there.
     """
+    if (room := address_room()) < math.inf:
+        reserve_blas_buffer()
+        jobs = jobs or max(min(usable_cores(), int(room // _ROOM_PER_THREAD)), 1)
     with ExitStack() as stack:
         cluster = None
         if scheduler is not None:
@@ -138,9 +145,8 @@ class _Batch:
 
     def _recruit(self) -> None:
         helper = threading.Thread(target=copy_context().run, args=(self._help,))
-        with suppress(
-            RuntimeError
-        ):  # With no room for a thread, the core stays claimed and unused.
+        # With no room for a thread, the core stays claimed and unused.
+        with suppress(RuntimeError):
             helper.start()
             self.helpers.append(helper)
 
