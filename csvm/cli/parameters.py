@@ -30,7 +30,10 @@ class _Declared(click.ParamType):
                 if self.values.number is int and value == int(value):  # Scripts write 3.0 for 3.
                     value = int(text) if text.isdecimal() else int(value)
         if not self.values.accepts(value):
-            raise CsvmError(f"{flag_of(self.name)} must be {self.values.wording}, not {text}.")
+            source = flag_of(self.name) + (
+                f", or else {param.envvar}," if param and param.envvar else ""
+            )
+            raise CsvmError(f"{source} must be {self.values.wording}, not {text}.")
         return value
 
 

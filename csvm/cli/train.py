@@ -17,7 +17,7 @@ from csvm.cli.running import SETTINGS, run, version_option
 from csvm.files.data import Table, read_table, read_weights, refuse_to_replace_data
 from csvm.files.model_file import write_model
 from csvm.files.output import prediction_lines, probability_header
-from csvm.files.streams import STANDARD_STREAM, check_outputs, writing
+from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
 from csvm.learn.options import DECLARED, Options, check_options
 from csvm.learn.problem import Problem, pose
 from csvm.learn.train import train
@@ -93,7 +93,7 @@ def command(
             else:
                 lines = _train(problem, options, model_file, trials, text_model)
     if validating or not quiet:
-        click.echo("\n".join(lines), err=STANDARD_STREAM in outputs)
+        click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
 
 
 def _options(chosen: dict[str, Any], searching: bool) -> Options:

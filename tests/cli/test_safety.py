@@ -1,5 +1,6 @@
 """Whatever happens to a command, the file that it was to write is whole, old or absent."""
 
+import bz2
 import os
 import pickle
 import resource
@@ -235,3 +236,34 @@ def test_a_bad_model_is_refused_by_name(csvm, folder, cause):
     assert_one_line(done, str(folder / "model"))
     assert cause in done.stderr.replace(str(folder), "")
     assert_untouched(folder)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_model_has_standard_output_to_itself(csvm, folder, name):
+    done = csvm("train", "rows", name, text=False)
+    assert done.stdout == (folder / "model").read_bytes() and b"Options:" in done.stderr
+
+
+def test_compressed_outputs_serve_as_inputs(csvm, folder):
+    csvm("scale", "-o", "scaled.xz", "rows")
+    csvm("train", "scaled.xz", "model.gz")
+    assert "/400)" in csvm("predict", "scaled.xz", "model.gz", "out.bz2").stdout
+    assert bz2.decompress((folder / "out.bz2").read_bytes()).count(b"\n") == 400
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("megabytes", [20, 45, 70, 100, 130, 160])
+@pytest.mark.parametrize("command", ["train", "predict"])
+def test_a_tight_address_space_ends_in_a_result_or_a_refusal(folder, command, megabytes):
+    script = f"""
+import resource, csvm.cli.{command} as command, joblib, numpy.random
+limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + {megabytes << 20}
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+command.main()
+"""
+    files = [ROOT / "data/letter.train", *["model"] * (command == "predict"), "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *files], cwd=folder, capture_output=True, text=True
+    )
+    assert not done.returncode or done.stderr.startswith("ERROR: "), done.stderr
+    assert sorted(os.listdir(folder)) == ["model", "out", "rows"]
