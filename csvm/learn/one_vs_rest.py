@@ -35,7 +35,7 @@ class Objective:
         centre, unit = centre_and_spread(problem)
         tube = (options.epsilon or 0) / unit
         return cls(
-            Loss((problem.targets - centre) / unit, None, costs, squared, tube), centre, unit
+            Loss((problem.tame_targets - centre) / unit, None, costs, squared, tube), centre, unit
         )
 
     def machine(self, solution: Solution, clusters: Clusters | None = None) -> LinearMachine:
@@ -50,8 +50,8 @@ def positives(problem: Problem) -> np.ndarray:
 
 
 def centre_and_spread(problem: Problem) -> tuple[float, float]:
-    size = float(abs(problem.targets).max()) or 1.0  # Squares of the targets could overflow.
-    targets, weights = problem.targets / size, problem.row_weights
+    size = float(abs(problem.tame_targets).max()) or 1.0  # Squares of the targets could overflow.
+    targets, weights = problem.tame_targets / size, problem.row_weights
     centre = np.average(targets, weights=weights)
     spread = np.sqrt(np.average(np.square(targets - centre), weights=weights))
     return float(centre * size), float(spread * size if spread > 1e-15 else size)

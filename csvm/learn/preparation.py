@@ -79,7 +79,7 @@ def _learned_distance(problem: Problem, options: Options) -> list[Step]:
 
 
 def _regressed(problem: Problem) -> np.ndarray | None:
-    return problem.targets if problem.task == REGRESS else None
+    return problem.tame_targets if problem.task == REGRESS else None
 
 
 def holds_densely(rows: Rows, features: int) -> bool:

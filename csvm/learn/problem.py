@@ -1,6 +1,7 @@
 """What a learner is given, and what it hands back."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,17 @@ class Problem:
     def weights(self) -> np.ndarray:
         """What multiplies C for each row."""
         return self.row_weights * self.class_weights[self.classes]
+
+    @cached_property
+    def tame_targets(self) -> np.ndarray:
+        """With wild ones moved to the usual range's end. They would swamp a squared loss."""
+        counted = self.targets[self.row_weights > 0]
+        if not (tail := max(len(counted) // 100, min(len(counted) // 20, 3))):
+            return self.targets
+        low, high = np.partition(counted, [tail, -1 - tail])[[tail, -1 - tail]].tolist()
+        reach = _WILD_SPANS * (high - low) or np.inf
+        wild = (self.targets < low - reach) | (self.targets > high + reach)
+        return np.where(wild, self.targets.clip(low, high), self.targets)
 
     def part(self, chosen: slice | np.ndarray) -> "Problem":
         """The chosen rows, with all the labels whether or not they still occur."""
@@ -106,19 +118,17 @@ def pose(
     if total == 0:
         raise CsvmError("every row has weight zero, so there is nothing to learn from.")
     if task == REGRESS and mode_of(options) in (DEFAULT, PAPER, MAP):
-        _warn_of_wild_targets(targets[row_weights > 0])
+        _warn_of_wild_targets(problem)
     return problem
 
 
-def _warn_of_wild_targets(targets: np.ndarray) -> None:
-    """The linear solver's units and tolerance follow the spread, which such targets swamp."""
-    tail = len(targets) // 100
-    low, high = np.partition(targets, [tail, -1 - tail])[[tail, -1 - tail]].tolist()
-    wildest = max(float(targets.min()), float(targets.max()), key=lambda value: abs(value - low))
-    if abs(wildest - low) > _WILD_SPANS * (high - low) > 0:
+def _warn_of_wild_targets(problem: Problem) -> None:
+    wild = np.flatnonzero((problem.tame_targets != problem.targets) & (problem.row_weights > 0))
+    for row in wild[:1]:
+        others = f", and {len(wild) - 1} more likewise" if len(wild) > 1 else ""
         warn(
-            f"the target {wildest:g} will dominate the fit, as nearly all lie from {low:g} to "
-            f"{high:g}. Remove such rows, take logarithms, or use -t 2 --scale."
+            f"the target {problem.targets[row]:g} is far beyond nearly all others, and is fitted "
+            f"as {problem.tame_targets[row]:g}{others}. If it is real, take logarithms."
         )
 
 

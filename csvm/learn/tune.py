@@ -75,6 +75,8 @@ def tune(problem: Problem, options: Options) -> Search:
     options = replace(options, tune=False, time_limit=None, scale=options.scale or scale)
     if len(problem) < 2 or len(problem.labels) == 1:
         return Search(options, [])
+    if problem.task == REGRESS:  # A wild held-out target would decide every comparison.
+        problem = replace(problem, targets=problem.tame_targets)
     return _Tuner(problem, options, deadline).run()
 
 

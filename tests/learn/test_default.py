@@ -227,7 +227,7 @@ def test_a_wild_target_is_reported_unless_it_has_no_weight(recwarn):
     targets = np.r_[-1e6, matrix[1:, 0]]
     fitted(matrix, targets, weights=np.r_[0, np.ones(299)], svm_type=3)
     assert not recwarn
-    with pytest.warns(CsvmWarning, match=r"target -1e\+06 will dominate"):
+    with pytest.warns(CsvmWarning, match=r"target -1e\+06 is far beyond"):
         fitted(matrix, targets, svm_type=3)
 
 
@@ -244,3 +244,18 @@ def test_sparse_regression_survives_wild_rows():
     matrix[:, :3] = rng.random((2500, 3)) * (rng.random((2500, 3)) < 0.5)
     targets = matrix @ np.r_[1, -1, 0, 0.1 * rng.normal(size=597)]
     assert explained(matrix, targets, 1e6) > explained(matrix, targets) - 0.01 > 0.95
+
+
+@pytest.mark.parametrize("mode", [{}, {"paper": True}, {"map": "fourier", "components": 200}])
+def test_a_few_wild_targets_do_not_spoil_a_regression(mode):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(4000, 3))
+    targets = matrix[:, 0] + np.sin(matrix[:, 1]) + 0.1 * rng.normal(size=4000)
+
+    def explained_after(seen):
+        said = fitted(matrix[:3000], seen, svm_type=3, **mode).predict(raw(matrix[3000:]))
+        return 1 - np.mean((said - targets[3000:]) ** 2) / targets.var()
+
+    with pytest.warns(CsvmWarning, match="and 4 more"):
+        spoiled = explained_after(targets[:3000] * np.where(np.arange(3000) < 5, 1e6, 1))
+    assert spoiled > explained_after(targets[:3000]) - 0.01 > 0.9

@@ -87,3 +87,11 @@ def test_a_time_limit_goes_with_a_map_that_is_chosen_later(options):
     matrix, labels = blobs(120)
     search, model = search_of(matrix, labels, time_limit=600, **options)
     assert search.trials and np.mean(model.predict(raw(matrix)) == labels) > 0.8
+
+
+def test_a_wild_target_does_not_steer_the_search():
+    matrix = np.random.default_rng(0).normal(size=(200, 2))
+    targets = np.r_[1e9, np.sin(2 * matrix[1:, 0])]
+    with pytest.warns(CsvmWarning, match="far beyond"):
+        search, _ = search_of(matrix, targets, svm_type=3)
+    assert search.winner.score < 0.1
