@@ -22,11 +22,12 @@ from csvm.solvers.linear import Expanded, Loss, Solution, solve
 LAMBDAS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 """What the pilot chooses among. 0 is no clusters at all."""
 _FIRST_LAMBDA, _NOISY_LAMBDA = 1.0, 0.2
-_USUAL_ROWS, _MOST_ROWS = 6000, 40_000
+_USUAL_ROWS, _MOST_ROWS, _MOST_CLASSES = 6000, 40_000, 256
 _FEWEST_ROWS = 40  # Below this, held-out rows say nothing,
 _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
-_WORTH_REFINING, _PLAIN_BIAS = 1.02, 1.01  # Ratios of one distance's loss to another's.
+# Ratios of one trial's loss to another's.
+_WORTH_REFINING, _PLAIN_BIAS, _SPARSE_BIAS = 1.02, 1.01, 1.03
 _METRIC_ROUNDS, _SLOPES, _SLOPES_IN_CACHE = 4, 4000, 256
 _TOLERANCE, _PASSES = 0.1, 5
 _SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
@@ -53,6 +54,9 @@ class Pilot:
         rows = len(problem if order is None else order)
         size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
+        self._sample = self.problem.rows[:SAMPLE_ROWS]  # A view, where a space would copy one.
+        if len(problem.labels) > _MOST_CLASSES:
+            self.problem = problem.subset(_of_first_classes(problem, order)[:size])
         size = len(self.problem)
         cut = int(size * (1 - _HELD_OUT_SHARE))
         self.fitted, self.held_out = slice(0, cut), slice(cut, size)
@@ -61,7 +65,7 @@ class Pilot:
         self.loss = Objective.of(self.problem, usual).loss
         self.seed, self.growth = seed or 0, rows / size
         self._chosen: dict[str, _Trial | None] = {}
-        self._sample = self.problem.rows[:SAMPLE_ROWS]  # A view, where a space would copy one.
+        self._sparse = isinstance(problem.rows, SparseRows)
         self._plain_space: Space | None = None
         self._frame: np.ndarray | None = None  # The axes to learn along, if features are too many.
 
@@ -77,9 +81,8 @@ class Pilot:
 
     def _choose_distance(self) -> str:
         # Sparse rows are wide, and there a metric costs much and has only a few axes to act on.
-        sparse = isinstance(self.problem.rows, SparseRows)
         few = len(self.problem) < _FEWEST_ROWS_FOR_METRIC
-        if few or sparse or (plain := self._start()) is None:
+        if few or self._sparse or (plain := self._start()) is None:
             return "plain"
         names = ("diagonal", "full")
         moments = self._slope_moments(plain)
@@ -247,9 +250,24 @@ class Pilot:
             at = ladder.index(best)
             untried = [lam for lam in ladder[max(at - 1, 0) : at + 2] if lam not in tried]
             if not untried:
-                return best, tried[best][0]
+                break
             tried.update(zip(untried, thread_map(losses_at, untried), strict=True))
             best = min(tried, key=lambda lam: (cost(lam), lam != best))
+        if allow_none and 0 < best < _NOISY_LAMBDA:
+            # Clusters that gain nothing are dropped, toll or no toll. With sparse rows it is the
+            # shared weights that a sample underrates, as it shows most features seldom.
+            linear = tried.get(0.0) or losses_at(0.0)
+            if sum(linear) < (_SPARSE_BIAS if self._sparse else 1) * sum(tried[best]):
+                return 0.0, linear[0]
+        return best, tried[best][0]
+
+
+def _of_first_classes(problem: Problem, order: np.ndarray | None) -> np.ndarray:
+    """The rows, in `order`, of the classes met first. A fit costs in proportion to its classes."""
+    order = np.arange(len(problem)) if order is None else order
+    classes = problem.classes[order]
+    firsts = np.sort(np.unique(classes, return_index=True)[1])[:_MOST_CLASSES]
+    return order[np.isin(classes, classes[firsts])]
 
 
 def _clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:

@@ -259,3 +259,10 @@ def test_a_few_wild_targets_do_not_spoil_a_regression(mode):
     with pytest.warns(CsvmWarning, match="and 4 more"):
         spoiled = explained_after(targets[:3000] * np.where(np.arange(3000) < 5, 1e6, 1))
     assert spoiled > explained_after(targets[:3000]) - 0.01 > 0.9
+
+
+def test_rows_that_a_plane_divides_get_no_clusters():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(30_000, 100))
+    labels = matrix.sum(axis=1) + 3 * rng.normal(size=len(matrix)) > 0
+    assert fitted(matrix, labels, sparse=False).machine.clusters is None
