@@ -138,14 +138,14 @@ class Pairs:
     def cells(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         """The (pairs, m) rows and table columns, which are not padding, and the firsts' width."""
         order, starts = self._grouped
-        sides = []
-        for own, other in (batch.firsts, batch.seconds), (batch.seconds, batch.firsts):
-            places = starts[own, None] + np.arange((starts[own + 1] - starts[own]).max())
-            real = places < starts[own + 1, None]
-            columns = np.broadcast_to((other - (other > own))[:, None], real.shape)
-            sides.append((order[np.where(real, places, starts[own, None])], columns, real))
-        rows, columns, real = (np.hstack(parts) for parts in zip(*sides, strict=True))
-        return rows, columns, real, sides[0][0].shape[1]
+        own = np.array([batch.firsts, batch.seconds]).T
+        other, begins = own[:, ::-1], starts[own]
+        sizes = starts[own + 1] - begins
+        widths = sizes.max(axis=0)
+        offsets = np.concatenate([np.arange(widths[0]), np.arange(widths[1])])
+        real = offsets < sizes.repeat(widths, axis=1)
+        rows = order[begins.repeat(widths, axis=1) + offsets * real]
+        return rows, (other - (other > own)).repeat(widths, axis=1), real, int(widths[0])
 
     @cached_property
     def _grouped(self) -> tuple[np.ndarray, np.ndarray]:

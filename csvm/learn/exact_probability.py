@@ -48,14 +48,16 @@ def held_out_scores(
 
 def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
     members = [np.flatnonzero(problem.classes == one) for one in range(len(problem.labels))]
-    sigmoids = []
+    sigmoids: list[tuple[float, float]] = []
     with stage("Fitting sigmoids") as advance:
         for first, second in combinations(range(len(members)), 2):
             checkpoint()
             early, late = members[first], members[second]
             values = np.concatenate([scores[early, second - 1], scores[late, first]])
             weights = problem.row_weights[np.concatenate([early, late])]
-            sigmoids.append(fit_sigmoid(values, np.arange(len(values)) < len(early), weights))
+            positive = np.arange(len(values)) < len(early)
+            guess = sigmoids[-1] if sigmoids else None
+            sigmoids.append(fit_sigmoid(values, positive, weights, guess))
             advance(2 / len(members) / (len(members) - 1))
     return PairwiseSigmoids(*np.array(sigmoids).T.copy())
 

@@ -4,9 +4,15 @@ import numpy as np
 
 
 def fit_sigmoid(
-    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None
+    scores: np.ndarray,
+    positive: np.ndarray,
+    weights: np.ndarray | None = None,
+    guess: tuple[float, float] | None = None,
 ) -> tuple[float, float]:
-    """A and B of P(positive) = 1 / (1 + exp(A f + B)), from held-out scores f."""
+    """A and B of P(positive) = 1 / (1 + exp(A f + B)), from held-out scores f.
+
+    A `guess`, such as a similar problem's answer, saves steps.
+    """
     weights = np.ones(len(scores)) if weights is None else weights
     positives, negatives = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
@@ -20,6 +26,8 @@ def fit_sigmoid(
 
     point = np.array([0, np.log((negatives + 1) / (positives + 1))])
     value, chances = cross_entropy(point)
+    if guess and (guessed := cross_entropy(np.array(guess)))[0] < value:
+        point, (value, chances) = np.array(guess), guessed
     for _ in range(100):
         gradient = design @ (weights * (targets - chances))
         if abs(gradient).max() < 1e-5:
