@@ -159,10 +159,15 @@ def _at(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
     return ordered[np.arange(len(ordered)), np.clip(places, 0, ordered.shape[1] - 1).astype(int)]
 
 
+def tail_length(count: int) -> int:
+    """How many of `count` sorted values lie beyond each end of their usual range."""
+    return max(int(_TAIL * count), min(count // 20, 3))
+
+
 def _spans(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's usual range, from a row of its sorted values."""
     count = ordered.shape[1]
-    tail = max(int(_TAIL * count), min(count // 20, 3))
+    tail = tail_length(count)
     low, high = ordered[:, tail].copy(), ordered[:, count - 1 - tail].copy()
     # A feature that nearly always has one value reaches to the middle one of its others.
     below, above = (ordered < low[:, None]).sum(axis=1), (ordered > high[:, None]).sum(axis=1)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from csvm.base.errors import CsvmError, RowError, warn
+from csvm.features.scaling import tail_length
 from csvm.features.step import Step
 from csvm.learn.options import DEFAULT, MAP, PAPER, Options, mode_of, spell
 from csvm.model.calibration import Calibration
@@ -44,7 +45,7 @@ class Problem:
     def tame_targets(self) -> np.ndarray:
         """With wild ones moved to the usual range's end. They would swamp a squared loss."""
         counted = self.targets[self.row_weights > 0]
-        if not (tail := max(len(counted) // 100, min(len(counted) // 20, 3))):
+        if not (tail := tail_length(len(counted))):
             return self.targets
         low, high = np.partition(counted, [tail, -1 - tail])[[tail, -1 - tail]].tolist()
         reach = _WILD_SPANS * (high - low) or np.inf
