@@ -8,7 +8,7 @@ FUZZ_SEED ?= 0
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VENV_PYTHON := .venv/bin/python
 PIP_INSTALL := $(VENV_PYTHON) -m pip install --quiet
-SOURCES := pyproject.toml meson.build $(shell find csvm -name '*.py' -o -name meson.build)
+SOURCES := pyproject.toml meson.build $(shell find src -name '*.py' -o -name meson.build)
 EVERYTHING := .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask
 # $(call install-listed,KEYS) installs one of pyproject.toml's lists of requirements.
 install-listed = $(VENV_PYTHON) -c 'import tomllib; \
@@ -38,14 +38,14 @@ fuzz: .venv/has-csvm ## fuzz the readers and the model loader (FUZZ_ROUNDS, FUZZ
 	CSVM_LOOPS=python $(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
 
 bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/has-peers ## time csvm and its peers (DATA, ARGS)
-	$(VENV_PYTHON) -m tests.benchmarks "$(DATA)" $(ARGS)
+	$(VENV_PYTHON) -m benchmarks "$(DATA)" $(ARGS)
 
 figures: .venv/has-csvm .venv/extra-plot ## redraw the pictures in docs/figures
 	bash docs/figures/make.sh
 
 clean: ## remove .venv, build products and caches
 	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache
-	find csvm tests -name __pycache__ -prune -exec rm -rf {} +
+	find src tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
 
 $(VENV_PYTHON):
 	$(PYTHON) -m venv .venv

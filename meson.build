@@ -8,12 +8,12 @@ py = import('python').find_installation(pure: false)
 compiled = add_languages('cpp', required: false, native: false)
 
 install_subdir(
-  'csvm',
+  'src/csvm',
   install_dir: py.get_install_dir(pure: not compiled),
   exclude_files: ['loops/meson.build'],
 )
 
 # With no compiler the wheel is pure and the loops run interpreted.
 if compiled
-  subdir('csvm/loops')
+  subdir('src/csvm/loops')
 endif

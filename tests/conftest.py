@@ -16,7 +16,7 @@ def csvm(tmp_path):
         done = subprocess.run(
             [Path(sys.executable).with_name(f"csvm-{command}"), *map(str, arguments)],
             cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
+            env={**os.environ, **(env or {})},
             capture_output=True,
             **{"text": True, "timeout": 300, **more},
         )

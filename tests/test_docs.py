@@ -57,7 +57,7 @@ def run_as_a_user(command, folder):
         child = subprocess.Popen(
             command,
             cwd=folder,
-            env=env | {"PATH": path, "PYTHONPATH": str(ROOT)},
+            env=env | {"PATH": path},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

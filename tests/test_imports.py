@@ -10,9 +10,9 @@ from tests.conftest import ROOT
 
 LAYERS = ["cli", "api", "learn", "files", "model", "solvers", "features", "rows", "loops", "base"]
 SOURCES = {
-    path.relative_to(ROOT / "csvm"): list(ast.walk(ast.parse(path.read_text())))
-    for path in sorted((ROOT / "csvm").rglob("*.py"))
-    if path != ROOT / "csvm" / "__init__.py"
+    path.relative_to(ROOT / "src/csvm"): list(ast.walk(ast.parse(path.read_text())))
+    for path in sorted((ROOT / "src/csvm").rglob("*.py"))
+    if path != ROOT / "src/csvm" / "__init__.py"
 }
 
 

@@ -20,7 +20,6 @@ from csvm.base.errors import RowError
 from csvm.base.parallel import spread, using_cores
 from csvm.base.progress import watched_by
 from tests.base import remote_tasks
-from tests.conftest import ROOT
 from tests.support import blobs, write_rows
 
 DATA = np.arange(100_000.0)
@@ -48,7 +47,7 @@ def started(folder, workers):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         process = subprocess.Popen(
             [sys.executable, "-m", f"distributed.cli.dask_{program}", *local, *arguments],
-            env={**os.environ, "PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "2"},
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "2"},
             cwd=folder,
             stderr=subprocess.DEVNULL,
         )

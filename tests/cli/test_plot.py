@@ -7,9 +7,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import minmax_scale
 
 from csvm import ClusteredSVC, ClusteredSVR, CsvmError
-from csvm.cli.draw_model import draw_model
-from csvm.cli.draw_trials import best_of, draw_trials, read_trials
-from csvm.cli.views import view_of
+from csvm.cli.plotting.draw_model import draw_model
+from csvm.cli.plotting.draw_trials import best_of, draw_trials, read_trials
+from csvm.cli.plotting.views import view_of
 from csvm.files.data import read_table
 from tests.support import blobs, raw, write_rows
 

@@ -45,7 +45,7 @@ def launch(folder, command, *arguments, **more):
     return subprocess.Popen(
         [Path(sys.executable).with_name(f"csvm-{command}"), *map(str, arguments)],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(ROOT), **more.pop("env", {})},
+        env={**os.environ, **more.pop("env", {})},
         # A shell starts its background jobs with Ctrl-C ignored, and commands respect that.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **{"stderr": subprocess.PIPE, **more},
@@ -109,7 +109,9 @@ def test_ctrl_c_stops_training_on_every_thread(folder):
 def test_ctrl_c_during_start_up_prints_no_traceback(folder, tmp_path_factory, command):
     stand_ins = tmp_path_factory.mktemp("imports")
     (stand_ins / "click.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
-    env = {"PYTHONPATH": f"{stand_ins}{os.pathsep}{ROOT}"}
+    env = {
+        "PYTHONPATH": os.pathsep.join([str(stand_ins), *filter(None, [os.getenv("PYTHONPATH")])])
+    }
     with launch(folder, command, *WRITERS[command], "out", env=env) as child:
         assert child.stderr.read() == b""
     assert child.returncode == -signal.SIGINT  # Which a shell reports as 130.

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.conftest import ROOT
 from tests.originals import program
 from tests.support import blobs, write_rows
 
@@ -17,7 +16,7 @@ def run_script(name, *arguments, cwd):
     """A trainer whose output grid.py cannot parse makes it hang, hence the time limit."""
     done = subprocess.run(
         [sys.executable, program(name), *map(str, arguments)],
-        cwd=cwd, env={**os.environ, "PYTHONPATH": str(ROOT)},
+        cwd=cwd, env={**os.environ},
         capture_output=True, text=True, check=True, timeout=120,
     )  # fmt: skip
     return done.stdout

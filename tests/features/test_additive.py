@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from sklearn.kernel_approximation import AdditiveChi2Sampler
 
 from csvm.base.errors import RowError
-from csvm.features.additive import FINE_CHI2, Additive
-from csvm.features.kernels import Kernel
+from csvm.features.kernels.forms import Kernel
+from csvm.features.maps.additive import FINE_CHI2, Additive
 from csvm.rows import DenseRows, SparseRows
 from tests.features.map_support import gram, histograms, kernel_matrix
 from tests.support import raw

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from csvm.features.clusters import Clusters
-from csvm.features.kmeans import Centres, kmeans
-from csvm.features.metric import POWER, stretching
-from csvm.features.paper import PaperBlocks
-from csvm.features.space import Space
+from csvm.features.clustering.clusters import Clusters
+from csvm.features.clustering.kmeans import Centres, kmeans
+from csvm.features.clustering.metric import POWER, stretching
+from csvm.features.clustering.paper import PaperBlocks
+from csvm.features.clustering.space import Space
 from csvm.rows import DenseRows
 
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 from csvm import loops
 from csvm.base.stored import InconsistentModel
-from csvm.features.fourier import Fourier, HashedFourier, fit_fourier, orthogonal_normals
-from csvm.features.kernels import Kernel
+from csvm.features.kernels.forms import Kernel
+from csvm.features.maps.fourier import Fourier, HashedFourier, fit_fourier, orthogonal_normals
 from csvm.rows import RAW_WIDTH
 from tests.features.map_support import gram, histograms, kernel_matrix, without_last
 from tests.support import raw

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from csvm.features.hashing import Hashing, into_buckets, mix
+from csvm.features.maps.hashing import Hashing, into_buckets, mix
 from tests.support import raw
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from csvm.base.errors import RowError
 from csvm.features.columns import Columns
-from csvm.features.kernels import FORMS, PRECOMPUTED, Kernel, settle_kernel
+from csvm.features.kernels.forms import FORMS, PRECOMPUTED, Kernel, settle_kernel
 from csvm.learn.options import LIBSVM_KERNELS, OTHER_KERNELS
 from csvm.rows import DenseRows
 from tests.support import raw

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from csvm.features.kernels import Kernel
-from csvm.features.nystroem import Nystroem
+from csvm.features.kernels.forms import Kernel
+from csvm.features.maps.nystroem import Nystroem
 from csvm.rows import SparseRows
 from tests.features.map_support import histograms, kernel_matrix, without_last
 from tests.support import raw

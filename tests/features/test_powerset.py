@@ -9,11 +9,11 @@ from scipy.stats import binom
 
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.stored import InconsistentModel
-from csvm.features import subsets
 from csvm.features.columns import Columns
-from csvm.features.hashing import Hashing
-from csvm.features.kernels import Kernel
-from csvm.features.powerset import PowerSet, log_coefficients, shares_kept
+from csvm.features.kernels.forms import Kernel
+from csvm.features.maps import subsets
+from csvm.features.maps.hashing import Hashing
+from csvm.features.maps.powerset import PowerSet, log_coefficients, shares_kept
 from csvm.rows import RAW_WIDTH
 from tests.features.map_support import bits, gram, kernel_matrix, without_last
 from tests.support import raw

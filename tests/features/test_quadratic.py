@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from csvm.features.columns import Columns
-from csvm.features.kernels import Kernel
-from csvm.features.quadratic import Quadratic
+from csvm.features.kernels.forms import Kernel
+from csvm.features.maps.quadratic import Quadratic
 from tests.features.map_support import gram, kernel_matrix
 from tests.support import raw
 

@@ -1,7 +1,7 @@
 import pytest
 
 from csvm.base.errors import CsvmError
-from csvm.files.range_file import read_ranges, write_ranges
+from csvm.files.text.range_file import read_ranges, write_ranges
 
 GOOD = "y\n0 1\n-3 0.10000000000000001\nx\n-1 1\n0 0 2\n2147483647 -1.0000000000000001e+300 4\n"
 

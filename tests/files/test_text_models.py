@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from csvm.base.errors import CsvmError
-from csvm.files import libsvm_model, numbers
 from csvm.files.model_file import read_model
+from csvm.files.text import libsvm_model, numbers
 from tests.originals import original
 from tests.support import blobs, raw, write_rows
 

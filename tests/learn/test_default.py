@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.base.errors import CsvmError, CsvmWarning
 from csvm.features.columns import Columns
-from csvm.features.scaling import DenseScaling
+from csvm.features.scaling.dense import DenseScaling
 from csvm.rows import SparseRows
 from tests.support import blobs, fitted, raw
 

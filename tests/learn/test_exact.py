@@ -12,7 +12,7 @@ from csvm.learn.problem import pose
 from csvm.learn.train import make_folds, train, train_without
 from csvm.learn.validation import cross_validate
 from csvm.rows import DenseRows
-from csvm.solvers import gram
+from csvm.solvers.smo import solver as gram
 from tests.features.test_kernels import by_definition
 from tests.support import blobs, fitted, raw
 

@@ -6,7 +6,7 @@ from csvm.base.errors import CsvmError, CsvmWarning
 from csvm.learn import liblinear
 from csvm.learn.options import Options
 from csvm.learn.problem import pose
-from csvm.solvers import newton
+from csvm.solvers.linear import newton
 from tests.originals import original
 from tests.support import blobs, fitted, raw, write_rows
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from csvm.base.stored import InconsistentModel
-from csvm.features.kernels import Kernel
+from csvm.features.kernels.forms import Kernel
 from csvm.model.kernel import KernelMachine
 from csvm.rows import RAW_WIDTH, DenseRows
 from tests.features.test_kernels import by_definition

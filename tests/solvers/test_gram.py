@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.base.parallel import using_cores
-from csvm.features.kernel_blocks import Layout
-from csvm.features.kernels import Kernel
+from csvm.features.kernels.blocks import Layout
+from csvm.features.kernels.forms import Kernel
 from csvm.learn.exact_types import pose_duals, variables
 from csvm.learn.options import Options
 from csvm.rows import DenseRows
-from csvm.solvers import gram as solver
-from csvm.solvers.gram_sources import Allowance, ComputedGram
+from csvm.solvers.smo import solver
+from csvm.solvers.smo.gram import Allowance, ComputedGram
 from tests.features.test_kernels import by_definition
 from tests.support import blobs
 

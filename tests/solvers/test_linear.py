@@ -4,10 +4,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 
 from csvm.base.parallel import using_cores
-from csvm.features.clusters import Clusters
-from csvm.features.space import Space
+from csvm.features.clustering.clusters import Clusters
+from csvm.features.clustering.space import Space
 from csvm.rows import DenseRows
-from csvm.solvers.linear import Expanded, Loss, solve
+from csvm.solvers.linear.dual import Expanded, Loss, solve
 from tests.support import blobs
 
 

@@ -6,10 +6,10 @@ from scipy.optimize import minimize
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import using_cores
 from csvm.rows import DenseRows
-from csvm.solvers import design as design_module
-from csvm.solvers.design import Design, in_lanes
-from csvm.solvers.linear import Loss
-from csvm.solvers.newton import minimise
+from csvm.solvers.linear import design as design_module
+from csvm.solvers.linear.design import Design, in_lanes
+from csvm.solvers.linear.dual import Loss
+from csvm.solvers.linear.newton import minimise
 from tests.support import blobs
 
 

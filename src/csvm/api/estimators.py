@@ -1,0 +1,170 @@
+"""The estimators. docs/python.md lists their parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from csvm.api import inputs
+from csvm.api.base import Estimator
+from csvm.api.labels import Labels
+from csvm.api.parameters import parameters_from
+from csvm.files.text.liblinear_model import LOGISTIC_SOLVERS
+from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClusteredSVC(Estimator):
+    """A classifier that takes csvm-train's options. With none, a Clustered SVM.
+
+    >>> ClusteredSVC().fit([[0.0], [1.0]], ["low", "high"]).predict([[0.9]])
+    array(['high'], dtype='<U4')
+    """
+
+    task = CLASSIFY
+    class_weight: Any = None
+    """Multipliers of C by label, or "balanced"."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows of one group stay in one fold, when searching or fitting probabilities."""
+        rows = self._training_rows(X)
+        labels, targets = Labels.encode(inputs.as_vector(y, len(rows)))
+        changes: dict[str, Any] = {}
+        if isinstance(self.class_weight, dict):
+            changes = {"class_weight": labels.numbered(self.class_weight)}
+        elif self.class_weight == "balanced":
+            changes = {"class_weight": None, "balanced": True}
+        self._fit(X, rows, targets, sample_weight, groups, **changes)
+        self.model_.origin.class_names = labels.as_stored()
+        self._name_classes(labels)
+        return self
+
+    def _adopt(self, model: Model, from_file: bool) -> None:
+        super()._adopt(model, from_file)
+        self._name_classes(Labels.of(model))
+
+    def _name_classes(self, labels: Labels) -> None:
+        self._labels, self.classes_ = labels, labels.classes
+        if weights := parameters_from(self.model_.origin.options).get("class_weight"):
+            name_of = dict(zip(labels.numbers.tolist(), labels.classes.tolist(), strict=True))
+            self.options_["class_weight"] = {name_of.get(n, n): w for n, w in weights.items()}
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the top score, which may not be the likeliest by `predict_proba`."""
+        numbers = self._apply(self._fitted().predict, X)
+        return self._labels.decode(numbers)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """(rows, classes) in the order of `classes_`; for two, (rows,), positive for the second."""
+        model = self._fitted()
+        scores = self._apply(model.scores, X).astype(np.float64, copy=False)
+        if len(model.labels) == 2:
+            return scores[:, 0] if model.labels[0] > model.labels[1] else -scores[:, 0]
+        by_class = _graded_votes(model, scores) if model.machine.pairwise else scores
+        return by_class[:, model.labels.argsort()]
+
+    @property
+    def predict_proba(self) -> Callable[[Any], np.ndarray]:
+        """(rows, classes) in the order of `classes_`. Exists only if there are probabilities."""
+        logistic = self.liblinear and self.svm_type in LOGISTIC_SOLVERS
+        fitted = hasattr(self, "model_")
+        if not (self.model_.has_probabilities if fitted else self.probability or logistic):
+            raise AttributeError("predict_proba needs a model fitted with probability=True.")
+
+        def predict_proba(X: Any) -> np.ndarray:
+            model = self._fitted()
+            chances = self._apply(lambda rows: model.probabilities(model.scores(rows)), X)
+            return chances[:, model.labels.argsort()]
+
+        return predict_proba
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        said = self.predict(X)
+        right = said == inputs.as_vector(y, len(said))
+        return float(np.average(right, weights=inputs.as_score_weights(sample_weight, len(said))))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+def _graded_votes(model: Model, scores: np.ndarray) -> np.ndarray:
+    """Each class's votes, plus under half a vote that grows with its summed margins."""
+    votes = model.class_scores(scores)
+    margins, start = np.zeros(votes.shape), 0
+    for first in range(len(model.labels) - 1):
+        against_later = scores[:, start : (start := start + len(model.labels) - 1 - first)]
+        margins[:, first] += against_later.sum(axis=1)
+        margins[:, first + 1 :] -= against_later
+    graded = votes + margins / (3 * (abs(margins) + 1))
+    # A tie in votes goes to the class met first, as in LIBSVM, so that one must come out on top.
+    winners = votes.argmax(axis=1)
+    upset = np.flatnonzero(graded.argmax(axis=1) != winners)
+    graded[upset, winners[upset]] = np.nextafter(graded[upset].max(axis=1), np.inf)
+    return graded
+
+
+class ClusteredSVR(Estimator):
+    """A regressor that takes csvm-train's options. An unset `svm_type` is 3, or LIBLINEAR's 11."""
+
+    task = REGRESS
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        rows = self._training_rows(X)
+        targets = inputs.as_numbers(inputs.as_vector(y, len(rows)), len(rows), "y")
+        usual = 11 if self.liblinear else 3
+        svm_type = usual if self.svm_type is None else self.svm_type
+        self._fit(X, rows, targets, sample_weight, groups, svm_type=svm_type)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._apply(self._fitted().predict, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2, the share of the targets' variance that the predictions explain."""
+        said = self.predict(X)
+        truth = inputs.as_numbers(inputs.as_vector(y, len(said)), len(said), "y")
+        weights = inputs.as_score_weights(sample_weight, len(said))
+        error = np.average(np.square(truth - said), weights=weights)
+        variance = np.average(
+            np.square(truth - np.average(truth, weights=weights)), weights=weights
+        )
+        return float(1 - error / variance if variance else error == 0)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+class OneClassSVM(Estimator):
+    """LIBSVM's one-class SVM, which is csvm-train -s 2."""
+
+    task = ONE_CLASS
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """`y` is ignored."""
+        rows = self._training_rows(X)
+        svm_type = 2 if self.svm_type is None else self.svm_type
+        self._fit(X, rows, np.ones(len(rows)), sample_weight, None, svm_type=svm_type)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 for a row like the training rows, and -1 for an outlier."""
+        return self._apply(self._fitted().predict, X).astype(np.int64)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Positive for a row like the training rows."""
+        return self._apply(self._fitted().scores, X)[:, 0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags

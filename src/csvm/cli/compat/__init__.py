@@ -1,0 +1,1 @@
+"""What the commands do only to stand in for LIBSVM's and LIBLINEAR's."""

@@ -1,0 +1,1 @@
+"""csvm-plot's pictures."""

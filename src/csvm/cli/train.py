@@ -1,0 +1,160 @@
+"""csvm-train."""
+
+import os
+import sys
+from typing import Any
+
+import click
+import numpy as np
+
+from csvm import loops
+from csvm.base.errors import CsvmError, warn
+from csvm.base.parallel import using_cores
+from csvm.cli import results
+from csvm.cli.compat import dialects, text_models
+from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
+from csvm.cli.progress import progress_bars
+from csvm.cli.running import SETTINGS, run, version_option
+from csvm.files.data import Table, read_table, read_weights, refuse_to_replace_data
+from csvm.files.model_file import write_model
+from csvm.files.output import prediction_lines, probability_header
+from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
+from csvm.learn.options import DECLARED, Options, check_options
+from csvm.learn.problem import Problem, pose
+from csvm.learn.train import train
+from csvm.learn.validation import cross_validate
+
+
+@click.command(
+    context_settings=SETTINGS,
+    no_args_is_help=True,
+    params=[*map(declared_option, DECLARED), weight_option()],
+)
+@click.option("-W", "weight_file", metavar="FILE", help="One weight for each row, a line each.")
+@click.option("--group-by-qid", is_flag=True, help="Keep rows with the same qid in one fold.")
+@click.option("--predictions", metavar="FILE", help="With -v, write out-of-fold predictions.")
+@click.option("--trials", metavar="FILE", help="With --tune, write every trial as CSV.")
+@click.option("-C", "searching", is_flag=True, help="With --liblinear, search for C. No model.")
+@click.option("--text-model", is_flag=True, help="Write LIBSVM's or LIBLINEAR's model format.")
+@click.option("-q", "quiet", is_flag=True, help="Print only warnings and the results of -v.")
+@version_option
+@click.argument("training_file")
+@click.argument("model_file", required=False)
+def command(
+    training_file: str,
+    model_file: str | None,
+    weight_file: str | None,
+    group_by_qid: bool,
+    predictions: str | None,
+    trials: str | None,
+    searching: bool,
+    text_model: bool,
+    quiet: bool,
+    **chosen: Any,
+) -> None:
+    """Train an SVM on a LIBSVM-format file.
+
+    With no options this is a Clustered SVM that scales the data and settles its own parameters.
+    MODEL_FILE defaults to the training file's name plus .model, in the current folder.
+    """
+    options = _options(chosen, searching)
+    validating = searching or (options.folds is not None and not options.tune)
+    if searching and (predictions or options.metric):
+        raise CsvmError("-C takes neither --predictions nor --score. Use -v or --tune.")
+    if predictions and not validating:
+        raise CsvmError("--predictions writes what -v predicts, so it needs -v, without --tune.")
+    if trials and not options.tune:
+        raise CsvmError("--trials records a search, so it needs --tune.")
+    if options.metric and not (validating or options.tune):
+        raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
+    if group_by_qid and not (validating or options.tune or options.probability):
+        raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
+    text_model = text_model and not validating
+    if text_model:
+        text_models.check_options(options)
+    model_file = None if validating else model_file or _default_model_name(training_file)
+    outputs = [model_file, predictions, trials]
+    check_outputs(outputs, [training_file, weight_file])
+    for output in outputs:
+        refuse_to_replace_data(output)
+    if not loops.is_compiled("linear"):
+        warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
+
+    with using_cores(options.jobs, options.scheduler), progress_bars(quiet):
+        table = read_table(training_file)
+        weights = read_weights(weight_file, len(table)) if weight_file else None
+        groups = _groups(table) if group_by_qid else None
+        with table.naming_lines():
+            problem = pose(table.rows, table.labels, options, weights, groups)
+            dialects.warn_of_look_alike(options, problem)
+            if searching:
+                lines = dialects.search_lines(problem, options, quiet)
+            elif model_file is None:
+                lines = _validate(problem, options, predictions)
+            else:
+                lines = _train(problem, options, model_file, trials, text_model)
+    if validating or not quiet:
+        click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
+
+
+def _options(chosen: dict[str, Any], searching: bool) -> Options:
+    class_weight: dict[float, float] = {}
+    for label, weight in chosen.pop("class_weight"):
+        class_weight[label] = class_weight.get(label, 1.0) * weight
+    options = Options(**chosen, class_weight=class_weight)
+    dialects.refuse_liblinear_flags(options, searching)
+    check_options(options)
+    return dialects.liblinear_options(options, searching) if options.liblinear else options
+
+
+def _default_model_name(training_file: str) -> str:
+    if training_file == STANDARD_STREAM:
+        raise CsvmError("standard input has no name to derive the model's from. Give a model file.")
+    return os.path.basename(training_file) + ".model"
+
+
+def _groups(table: Table) -> np.ndarray:
+    for row in np.flatnonzero(table.qids < 0)[:1]:
+        raise CsvmError(f"{table.name}, line {table.lines[row]}: --group-by-qid needs a qid.")
+    return table.qids
+
+
+def _train(
+    problem: Problem, options: Options, model_file: str, trials: str | None, text_model: bool
+) -> list[str]:
+    lines = []
+    if text_model:
+        text_models.check_problem(problem, options)
+    if options.tune:
+        from csvm.learn.tune import tune
+
+        search = tune(problem, options)
+        options, lines = search.best, [search.summary]
+    trained = train(problem, options)
+    if text_model:
+        text_models.write(trained, model_file)
+    else:
+        write_model(trained.model, model_file)
+    if trials:
+        with writing(trials) as stream:
+            stream.write(search.as_csv().encode())
+    lines += trained.log
+    if trained.model.laplace_scale is not None:
+        lines += results.laplace_lines(trained.model.laplace_scale, " ")
+    return [*lines, f"Options: {trained.model.origin.options}"]
+
+
+def _validate(problem: Problem, options: Options, predictions: str | None) -> list[str]:
+    assert options.folds is not None
+    said = cross_validate(problem, options, options.folds)
+    lines = results.validation_lines(said.tally(problem.targets, problem), options.metric)
+    if predictions:
+        with writing(predictions) as stream:
+            if said.probabilities is not None:
+                stream.write(probability_header(problem.task, problem.labels))
+            stream.write(prediction_lines(said.values, said.probabilities))
+    return lines
+
+
+def main() -> None:
+    run(command, split_weight_flags(command, sys.argv[1:]))

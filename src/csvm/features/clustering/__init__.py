@@ -1,0 +1,1 @@
+"""k-means, the space that it works in, and the Clustered SVM's blocks."""

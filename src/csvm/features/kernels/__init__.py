@@ -1,0 +1,1 @@
+"""The kernels, and blocks of their matrices."""

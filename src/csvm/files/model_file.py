@@ -1,0 +1,152 @@
+"""Model files: written by joblib, but holding only built-in values, and read without its loader.
+
+`joblib.load` calls whatever function a file names. Here a pickle that names any is refused.
+LIBSVM's and LIBLINEAR's text models are told apart by their first word, and read too.
+"""
+
+import codecs
+import dataclasses
+import io
+import math
+import pickle
+import types
+import typing
+import zlib
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from csvm.base.errors import CsvmError
+from csvm.base.stored import InconsistentModel, Stored, require
+from csvm.files.parts import PARTS
+from csvm.files.streams import input_name, reading, writing
+from csvm.model.model import Model
+
+FORMAT, VERSION = "csvm model", 1
+PICKLE_START = b"\x80"
+_TEXT_KEYWORDS = (b"svm_type", b"kernel_type", b"solver_type", b"nr_class")
+_LONGEST_KEYWORD = 16
+DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u4", "<u8", "|u1", "|i1", "|b1")
+
+
+def write_model(model: Model, path: str) -> None:
+    import joblib  # Costs as much to import as NumPy, and prediction never needs it.
+
+    body = _encode(model)
+    content = {"format": FORMAT, "version": VERSION, "model": body, "checksum": _checksum(body)}
+    with writing(path) as stream:
+        joblib.dump(content, stream, protocol=4)
+
+
+def read_model(path: str) -> Model:
+    with reading(path) as stream:
+        content = stream.read(_LONGEST_KEYWORD).removeprefix(codecs.BOM_UTF8)
+        keywords = content.split()[:1]
+        is_text = bool(keywords) and keywords[0] in _TEXT_KEYWORDS
+        if is_text or content.startswith(PICKLE_START):
+            content += stream.read()
+    return (_from_text if is_text else _from_pickle)(content, input_name(path))
+
+
+def _from_text(content: bytes, name: str) -> Model:
+    from csvm.files.text.header import Header
+
+    header = Header(content, name)
+    dialect = "liblinear" if "solver_type" in header else "libsvm"
+    model = import_module(f"csvm.files.text.{dialect}_model").read(header)
+    try:
+        model.check()
+    except InconsistentModel as error:
+        raise CsvmError(f"the model {name} is damaged: {error}") from None
+    return model
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        raise CsvmError("it is a pickle that names code, which csvm never runs")
+
+
+def _from_pickle(content: bytes, name: str) -> Model:
+    if not content.startswith(PICKLE_START):
+        raise CsvmError(f"{name} is not a model file. Check the order of the arguments.")
+    try:
+        stream = io.BytesIO(content)
+        stored = _PlainUnpickler(stream).load()
+        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+            raise CsvmError("it is some other program's pickle")
+        if stored["version"] > VERSION:
+            raise CsvmError(f"its format, version {stored['version']:d}, needs a newer csvm")
+        require(stored["version"] == VERSION, "its version is unknown")
+        intact = stored["checksum"] == _checksum(stored["model"]) and not stream.read(1)
+        require(intact, "its checksum does not match")
+        model = _decode(stored["model"], Model)
+        model.check()
+    except CsvmError as error:
+        raise CsvmError(f"can't use {name} as a model: {error}") from None
+    except InconsistentModel as error:
+        raise CsvmError(f"the model {name} is damaged: {error}") from None
+    except Exception:  # Arbitrary bytes can make unpickling raise nearly anything.
+        raise CsvmError(f"the model {name} is damaged or cut short") from None
+    return model
+
+
+def _encode(value: Any) -> Any:
+    """A part as a dict, a tuple of parts as a list, and an array as (dtype, shape, bytes)."""
+    if isinstance(value, Stored):
+        assert type(value).__name__ in PARTS and dataclasses.is_dataclass(value)
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"part": type(value).__name__} | {key: _encode(item) for key, item in fields.items()}
+    if isinstance(value, np.ndarray | float | np.floating) and not np.isfinite(value).all():
+        raise CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
+    if isinstance(value, np.ndarray):
+        stored = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return stored.dtype.str, stored.shape, stored.tobytes()
+    if isinstance(value, tuple):
+        return [_encode(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, expected: Any) -> Any:
+    """The inverse of `_encode`, which also holds every field to its annotated type."""
+    kinds = typing.get_args(expected) if isinstance(expected, types.UnionType) else (expected,)
+    if isinstance(value, list):
+        require(typing.get_origin(expected) is tuple, "a field has the wrong type")
+        return tuple(_decode(item, typing.get_args(expected)[0]) for item in value)
+    if isinstance(value, dict):
+        value = _decode_part(dict(value))
+    elif isinstance(value, tuple):
+        dtype, shape, content = value
+        require(dtype in DTYPES and min(shape, default=0) >= 0, "an array has the wrong type")
+        value = np.frombuffer(content, dtype).reshape(shape)
+        require(np.isfinite(value).all(), "it holds a number that is not finite")
+    elif type(value) is int and float in kinds:
+        value = float(value)
+    require(isinstance(value, kinds), "a field has the wrong type")
+    require(not isinstance(value, float) or math.isfinite(value), "a number is not finite")
+    return value
+
+
+def _decode_part(fields: dict) -> Stored:
+    name = fields.pop("part")
+    if name not in PARTS:
+        raise CsvmError(f"its part {name!a:.40} needs a newer csvm")
+    part = getattr(import_module(f"csvm.{PARTS[name]}"), name)
+    annotations = typing.get_type_hints(part)
+    return part(**{key: _decode(item, annotations[key]) for key, item in fields.items()})
+
+
+def _checksum(body: Any) -> int:
+    """CRC-32 of the values in the order stored: bytes as they are, anything else by its repr."""
+    checksum, seen, waiting = 0, set(), [body]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list | tuple):
+            # A pickle can share one container many times over, or nest it in itself.
+            require(not value or id(value) not in seen, "it refers to itself")
+            seen.add(id(value))
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            waiting += reversed(items)
+        else:
+            checksum = zlib.crc32(value if type(value) is bytes else repr(value).encode(), checksum)
+    return checksum

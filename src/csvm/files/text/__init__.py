@@ -1,0 +1,1 @@
+"""The text formats of LIBSVM and LIBLINEAR: models and range files."""

@@ -1,0 +1,292 @@
+"""One-vs-one: solve every pair of classes, and gather the answers in LIBSVM's layout.
+
+Whatever is known for each row in each of its pairs is a *table*, (rows, classes - 1), with a
+column for each other class in order. Regression and one-class count as two classes, the second
+of them empty.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from csvm.base.errors import RowError
+from csvm.base.memory import require_memory
+from csvm.base.parallel import spread
+from csvm.features.columns import Columns
+from csvm.features.kernels.blocks import Layout
+from csvm.features.kernels.forms import PRECOMPUTED, Kernel
+from csvm.learn.exact_types import (
+    C_SVC,
+    EPSILON_SVR,
+    NU_SVC,
+    Figures,
+    pose_duals,
+    read_duals,
+    variables,
+)
+from csvm.learn.options import Options
+from csvm.learn.problem import Problem
+from csvm.model.kernel import FEW_VECTORS, KernelMachine
+from csvm.rows import DenseRows, Rows, starts_from
+from csvm.solvers.smo.gram import (
+    READING_COST,
+    Allowance,
+    ComputedGram,
+    Gram,
+    StoredGram,
+    stacked,
+)
+from csvm.solvers.smo.solver import solve, solve_stack
+
+# A pair of tiny classes takes less time than a call from Python, so many go in one batch.
+_TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 640, 12
+_MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
+
+
+@dataclass(eq=False)
+class Batch:
+    """Pairs that are solved together: class firsts[p] against seconds[p], in either order."""
+
+    firsts: np.ndarray
+    seconds: np.ndarray
+
+
+@dataclass(eq=False)
+class Solution:
+    coefficients: np.ndarray  # A table.
+    figures: Figures  # Each is (pairs,).
+
+
+@dataclass(eq=False)
+class Pairs:
+    problem: Problem
+    kernel: Kernel
+    gram: Gram
+    allowance: Allowance
+
+    @classmethod
+    def of(cls, problem: Problem, kernel: Kernel, allowance: Allowance) -> Pairs:
+        classes = max(len(problem.labels), 2)
+        require_memory(
+            classes * (24.0 * len(problem) + 250.0 * classes),
+            f"the pairs of {classes} classes",
+            "Leave out the kernel options, or use --map auto: both fit one model for each class.",
+        )
+        return cls(problem, kernel, _gram_of(problem.rows, kernel), allowance)
+
+    @np.errstate(all="ignore")
+    def keeping_values(self, fits: int) -> Pairs:
+        """With the whole matrix stored, if it is small and so many fits or pairs repay that."""
+        gram = self.gram
+        reused = fits > 1 or self.classes > _CLASSES_WORTH_KEEPING
+        small = len(gram) <= min(0.8 * self.allowance.most_rows(gram), _MOST_KEPT_ROWS)
+        if not (reused and small) or gram.cost < 2 * READING_COST or self.kernel.name == "linear":
+            return self
+        return replace(self, gram=gram.stored(), allowance=Allowance(self.allowance.size / 2))
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """Each class's rows, in order."""
+        sizes = np.bincount(self.problem.classes, minlength=2)
+        return np.split(np.argsort(self.problem.classes, kind="stable"), np.cumsum(sizes)[:-1])
+
+    @property
+    def classes(self) -> int:
+        return len(self.members)
+
+    @property
+    def count(self) -> int:
+        return self.classes * (self.classes - 1) // 2
+
+    def numbers(self, batch: Batch) -> np.ndarray:
+        """Each pair's place in LIBSVM's order."""
+        early, late = (
+            np.minimum(batch.firsts, batch.seconds),
+            np.maximum(batch.firsts, batch.seconds),
+        )
+        return early * (2 * self.classes - early - 3) // 2 + late - 1
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        """Largest first, so that the threads finish together."""
+        sizes = [len(rows) for rows in self.members]
+        groups: list[list[int]] = []
+        for one in sorted(range(self.classes), key=lambda one: -sizes[one]):
+            leader = sizes[groups[-1][0]] if groups else np.inf
+            tiny = leader <= _TINY_CLASS and self.classes >= _MANY_CLASSES
+            if tiny and max(leader, 4) * (len(groups[-1]) + 1) <= _TINY_GROUP_ROWS:
+                groups[-1].append(one)
+            else:
+                groups.append([one])
+        batches = []
+        for at, group in enumerate(groups):
+            listed = [list(combinations(group, 2))] if len(group) > 1 else []
+            for other in groups[at + 1 :]:
+                across = [(first, second) for first in group for second in other]
+                tiny = sizes[group[0]] <= _TINY_CLASS
+                listed += [across] if tiny else [[pair] for pair in across]
+            batches += [
+                Batch(*np.array(pairs if len(pairs) > 1 else [sorted(pairs[0])]).T)
+                for pairs in listed
+            ]
+        return batches
+
+    def cells(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        """The (pairs, m) rows and table columns, which are not padding, and the firsts' width."""
+        order, starts = self._grouped
+        own = np.array([batch.firsts, batch.seconds]).T
+        other, begins = own[:, ::-1], starts[own]
+        sizes = starts[own + 1] - begins
+        widths = sizes.max(axis=0)
+        offsets = np.concatenate([np.arange(widths[0]), np.arange(widths[1])])
+        real = offsets < sizes.repeat(widths, axis=1)
+        rows = order[begins.repeat(widths, axis=1) + offsets * real]
+        return rows, (other - (other > own)).repeat(widths, axis=1), real, int(widths[0])
+
+    @cached_property
+    def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.concatenate(self.members), starts_from(np.array([*map(len, self.members)]))
+
+    def solve(self, options: Options, start: Solution | None = None) -> Solution:
+        """Fit all the rows. A `start` is the solution for a lower C."""
+        return self.solve_folds(options, Folding(), start)[0]
+
+    def solve_folds(
+        self, options: Options, folding: Folding, start: Solution | None
+    ) -> list[Solution]:
+        """A solution without the rows of each fold."""
+        tables = np.zeros((len(folding.numbers), len(self.problem), self.classes - 1))
+        figures = np.zeros((len(fields(Figures)), len(folding.numbers), self.count))
+        job = _Job(self, options, folding, start)
+        answers = spread(_coefficients, job, self.batches, "Training")
+        for batch, (coefficients, found) in zip(self.batches, answers, strict=True):
+            rows, columns, real, _ = self.cells(batch)
+            tables[:, rows[real], columns[real]] = coefficients
+            figures[:, :, self.numbers(batch)] = found
+        return [Solution(table, Figures(*figures[:, at])) for at, table in enumerate(tables)]
+
+    def scores(self, options: Options, folding: Folding, start: Solution) -> np.ndarray:
+        """A table of each row's decision values in the fold that leaves it out."""
+        table = np.zeros((len(self.problem), self.classes - 1))
+        job = _Job(self, options, folding, start)
+        answers = spread(_held_out_scores, job, self.batches, "Calibrating")
+        for batch, scores in zip(self.batches, answers, strict=True):
+            rows, columns, real, _ = self.cells(batch)
+            table[rows[real], columns[real]] = scores
+        return table
+
+    def machine(self, solution: Solution, options: Options) -> KernelMachine:
+        used = np.any(solution.coefficients, axis=1).ravel()
+        chosen = [rows[used[rows]] for rows in self.members]
+        order, rows = np.concatenate(chosen), self.problem.rows
+        if self.kernel.name == PRECOMPUTED:
+            vectors: Rows = DenseRows(_serial_numbers(rows)[order, None].astype(np.float64))
+        else:
+            vectors = rows[order]
+        return KernelMachine(
+            self.kernel, vectors.to_sparse(), solution.coefficients[order],
+            solution.figures.rho.copy(), np.array([*map(len, chosen)], np.int64),
+            options.svm_type or 0,
+        )  # fmt: skip
+
+
+@dataclass(eq=False)
+class Folding:
+    """Which rows to leave out. By default there is one fit, and it leaves out none."""
+
+    folds: np.ndarray | None = None  # A table of fold numbers, or a view that repeats one column.
+    numbers: range = range(1)
+
+
+@dataclass(eq=False)
+class _Job:
+    pairs: Pairs
+    options: Options
+    folding: Folding
+    start: Solution | None
+
+
+def _coefficients(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    coefficients, _, figures = _solve_batch(job, batch)
+    return coefficients, figures
+
+
+def _held_out_scores(job: _Job, batch: Batch) -> np.ndarray:
+    assert job.folding.folds is not None
+    scores = _solve_batch(job, batch)[1]
+    rows, columns, real, _ = job.pairs.cells(batch)
+    return scores[job.folding.folds[rows[real], columns[real]], np.arange(scores.shape[1])]
+
+
+@np.errstate(all="ignore")
+def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Coefficients and decision values, (folds, real cells), and (figure, folds, pairs)."""
+    pairs, options, folding, problem = job.pairs, job.options, job.folding, job.pairs.problem
+    assert options.tol is not None
+    rows, columns, real, split = pairs.cells(batch)
+    weights = problem.row_weights[rows] * real
+    if options.svm_type == C_SVC:
+        weights *= problem.class_weights[problem.classes[rows]]
+    if folding.folds is not None:
+        weights = weights * (
+            folding.folds[rows, columns] != np.array(folding.numbers)[:, None, None]
+        )
+    shape, signs = (-1, *rows.shape), np.sign(batch.seconds - batch.firsts)[:, None]
+    start = None
+    if job.start:
+        start = job.start.coefficients[rows, columns] * signs
+        if options.svm_type == NU_SVC:
+            start /= np.nan_to_num(job.start.figures.implied[pairs.numbers(batch), None], nan=1)
+        start = np.tile(start, (len(folding.numbers), 1))
+    weights = weights.reshape(-1, rows.shape[1])
+    duals = pose_duals(options, problem.targets[rows[0]], weights, split, start)
+    targets = duals.pull.copy()
+    if len(rows) == 1:
+        gram = pairs.gram[rows[0, variables(options, rows.shape[1])]]
+        scalable = folding.folds is None and options.svm_type in (C_SVC, EPSILON_SVR)
+        solve(gram, duals, options.tol, pairs.allowance, scalable)
+    else:
+        distinct, places = np.unique(rows, return_inverse=True)
+        matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
+        solve_stack(stacked(matrix, places), duals, options.tol)
+    coefficients, scores, figures = read_duals(options, duals, targets)
+    figures.rho = figures.rho.reshape(-1, len(rows)) * signs.T
+    return (
+        (coefficients.reshape(shape) * signs)[:, real],
+        (scores.reshape(shape) * signs)[:, real],
+        np.array([figure.reshape(-1, len(rows)) for figure in vars(figures).values()]),
+    )
+
+
+@np.errstate(all="ignore")
+def _gram_of(rows: Rows, kernel: Kernel) -> Gram:
+    everyone = np.arange(len(rows))
+    if kernel.name == PRECOMPUTED:
+        require_memory(16.0 * len(rows) ** 2, "the precomputed kernel", "Train on fewer rows.")
+        serials, places = np.unique(_serial_numbers(rows), return_inverse=True)
+        matrix = Columns(serials).to_array(rows, np.float64)
+        return StoredGram(matrix.take(places, axis=1), everyone)
+    rows = Columns.fit(rows).apply(rows)
+    layout = Layout.of(kernel, rows)
+    single = layout.single_error < np.inf and len(rows) > FEW_VECTORS and kernel.name != "linear"
+    gram = ComputedGram(layout, rows, everyone, single)
+    gram.convert()
+    return gram
+
+
+def _serial_numbers(rows: Rows) -> np.ndarray:
+    """Feature 0 of each row of a precomputed kernel: the column that stands for that row."""
+    serials = Columns(np.zeros(1, np.int32)).to_array(rows, np.float64)[:, 0]
+    for row in np.flatnonzero(serials == 0)[:1]:
+        raise RowError(row, "with -t 4 the first column must be 0:sample_serial_number, from 1")
+    for row in np.flatnonzero((serials < 1) | (serials >= rows.width))[:1]:
+        raise RowError(
+            row,
+            f"sample_serial_number {serials[row]:g} is out of range: with -t 4 it names one of "
+            f"the columns 1 to {rows.width - 1}",
+        )
+    return serials.astype(np.int32)

@@ -1,0 +1,133 @@
+"""LIBSVM's five kinds of SVM as duals for the solver, and its solutions in LIBSVM's terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csvm.learn.options import Options
+from csvm.solvers.smo.duals import Duals
+
+C_SVC, NU_SVC, ONE_CLASS_SVM, EPSILON_SVR, NU_SVR = range(5)
+
+
+@dataclass(eq=False)
+class Figures:
+    """What is known of each solved dual besides its coefficients. The arrays share one shape."""
+
+    rho: np.ndarray
+    objective: np.ndarray
+    implied: np.ndarray  # nu; or the C that nu-SVC found, or nu-SVR's tube. NaN if there is none.
+    vectors: np.ndarray
+    bounded: np.ndarray
+    steps: np.ndarray
+    gaps: np.ndarray
+
+
+def variables(options: Options, rows: int) -> np.ndarray:
+    """The row of each variable: nu-SVR has one for either side of the tube."""
+    return np.tile(np.arange(rows), 1 + (options.svm_type == NU_SVR))
+
+
+def pose_duals(
+    options: Options,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    split: int,
+    start: np.ndarray | None = None,
+) -> Duals:
+    """A dual for each line of `weights`, which is (duals, rows); a weight of 0 leaves a row out.
+
+    Rows of the positive class come before `split`. `start` is the coefficients of a related
+    problem, and need not be feasible.
+    """
+    assert options.C is not None and options.nu is not None and options.epsilon is not None
+    kind, rows = options.svm_type, weights.shape[1]
+    bounds = weights if kind in (NU_SVC, ONE_CLASS_SVM) else options.C * weights
+    total = options.nu * bounds.sum(axis=1, keepdims=True)
+    if kind == NU_SVR:
+        targets, bounds, split = np.tile(targets, 2), np.tile(bounds, 2), rows
+        start = None if start is None else np.tile(start, 2)
+    positive = np.arange(bounds.shape[1]) < split
+    if kind == EPSILON_SVR:
+        low, high = -bounds, bounds
+    else:
+        low, high = -bounds * ~positive, bounds * positive
+    beta = np.zeros(bounds.shape) if start is None else start.clip(low, high)
+    up, down = np.maximum(beta, 0), np.maximum(-beta, 0)
+    if kind == ONE_CLASS_SVM:
+        beta = _summing_to(total, up, high)
+    elif kind in (NU_SVC, NU_SVR):
+        total = np.minimum(total / 2, np.minimum(_sums(high), -_sums(low)))
+        beta = _summing_to(total, up, high) - _summing_to(total, down, -low)
+    elif start is not None:
+        total = np.minimum(_sums(up), _sums(down))
+        beta = _summing_to(total, up, high) - _summing_to(total, down, -low)
+    pull = np.zeros(bounds.shape)
+    if kind not in (NU_SVC, ONE_CLASS_SVM):
+        pull += np.where(positive, 1, -1) if kind == C_SVC else targets
+    tube = float(options.epsilon) if kind == EPSILON_SVR else 0.0
+    split = split if kind in (NU_SVC, NU_SVR) else bounds.shape[1]
+    beta, low, high = map(np.ascontiguousarray, (beta, low, high))
+    return Duals(beta, pull, low, high, tube, split, np.zeros(len(beta), np.int64))
+
+
+def _sums(values: np.ndarray) -> np.ndarray:
+    return values.sum(axis=1, keepdims=True)
+
+
+def _summing_to(total: np.ndarray, sizes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Fill or empty the sizes in order. Scaling them would move every one off its bound."""
+    excess = _sums(sizes) - total
+    room = np.where(excess > 0, sizes, bounds - sizes)
+    moves = abs(excess) - (np.cumsum(room, axis=1) - room)
+    partly = (sizes - np.sign(excess) * np.maximum(moves, 0)).clip(0, bounds)
+    return np.where(moves >= room, np.where(excess > 0, 0, bounds), partly)
+
+
+def read_duals(
+    options: Options, duals: Duals, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Figures]:
+    """The rows' coefficients and decision values, and the figures, given the duals' targets."""
+    assert options.C is not None
+    kind, beta, survey = options.svm_type, duals.beta, duals.survey()
+    rho, fitted = -survey.levels.mean(axis=0), targets - duals.pull
+    half_gap = (survey.levels[-1] - survey.levels[0]) / 2
+    objective = (beta * (fitted / 2 - targets) + duals.tube * abs(beta)).sum(axis=1)
+    bounds = np.maximum(duals.high, -duals.low)
+    if kind == NU_SVR:
+        rows = duals.size // 2
+        beta, fitted, bounds = beta[:, :rows] + beta[:, rows:], fitted[:, :rows], bounds[:, :rows]
+    vectors = np.count_nonzero(beta, axis=1)
+    bounded = np.count_nonzero((abs(beta) >= bounds) & (bounds > 0), axis=1)
+    implied = abs(beta).sum(axis=1) / bounds.sum(axis=1)
+    if kind == NU_SVR:
+        implied = -half_gap
+    elif kind == NU_SVC:
+        implied = np.where(half_gap > 0, 1 / half_gap, np.inf)
+        factor = np.where(implied < 1e100, implied, 1.0)
+        beta, fitted = beta * factor[:, None], fitted * factor[:, None]
+        rho, objective = rho * factor, objective * factor**2
+    elif kind == ONE_CLASS_SVM:
+        implied[:] = np.nan
+    if kind in (C_SVC, NU_SVC):  # With one class left out, the other always wins.
+        leaning = duals.high.any(axis=1) - duals.low.any(axis=1).astype(float)
+        rho, implied = np.where(leaning, -leaning, rho), np.where(vectors, implied, np.nan)
+    figures = Figures(rho + 0.0, objective, implied, vectors, bounded, duals.steps, survey.gaps)
+    return beta, fitted - rho[:, None], figures
+
+
+def log_lines(options: Options, figures: Figures, even: np.ndarray) -> list[str]:
+    """svm-train's, for each dual. It gives nu only if the classes' weights are `even`."""
+    name = {NU_SVC: "C", NU_SVR: "epsilon"}.get(options.svm_type or 0, "nu")
+    shown = ~np.isnan(figures.implied) & (even | (options.svm_type != C_SVC))
+    columns = (shown, *(getattr(figures, field) for field in vars(figures)))
+    lines = []
+    for show, rho, objective, implied, vectors, bounded, steps, _ in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
+        lines.append(f"optimization finished, #iter = {steps:.0f}")
+        if show:
+            lines.append(f"{name} = {implied:f}")
+        lines.append(f"obj = {objective:f}, rho = {rho:f}")
+        lines.append(f"nSV = {vectors:.0f}, nBSV = {bounded:.0f}")
+    return lines

@@ -1,0 +1,241 @@
+"""Dual coordinate descent on rows that are never expanded in memory.
+
+A row is a sparse part, a dense part, a bias and some local blocks, any of which may be empty.
+Up to LANES problems on the same rows advance together, so that each row is fetched once. Sparse
+weights are laid out (feature, problem), which makes one feature one vector; the others end in the
+feature, and a local block's length is a multiple of VECTOR.
+`csvm.solvers.linear.dual` states the problem.
+"""
+
+import numpy as np
+
+from .vectors import add_multiple, add_outer, add_product, dot
+
+LANES = 16
+VECTOR = 8
+AT_BOUND = 0.999999  # Of C: single precision cannot hold the bound itself.
+# Rows of the `tally` array.
+GAP = 0
+DUAL = 1
+DRIFT = 2
+MOVES = 3
+WORST = 4
+
+
+def whole_vectors(length: int) -> int:
+    """A block's length as it is. Said this way, the compiler drops its loop for leftovers."""
+    return length & -VECTOR
+
+
+def fill_block(point: np.ndarray, centre: np.ndarray, scale: np.float32, block: np.ndarray) -> None:
+    for column in range(whole_vectors(len(block))):
+        block[column] = scale * (point[column] - centre[column])
+
+
+def fill_blocks(
+    point: np.ndarray, centres: np.ndarray, near: np.ndarray, scales: np.ndarray, blocks: np.ndarray
+) -> None:
+    """blocks[l] = scales[l] (point - centres[near[l]])."""
+    for slot in range(len(near)):
+        fill_block(point, centres[near[slot]], np.float32(scales[slot]), blocks[slot])
+
+
+def four_scores(blocks: np.ndarray, at: int, near: np.ndarray, w: np.ndarray) -> np.float32:
+    """Blocks are short, so four share the cost of summing across a vector."""
+    a = blocks[abs(at)]
+    b = blocks[abs(at + 1)]
+    c = blocks[abs(at + 2)]
+    d = blocks[abs(at + 3)]
+    wa = w[near[abs(at)]]
+    wb = w[near[abs(at + 1)]]
+    wc = w[near[abs(at + 2)]]
+    wd = w[near[abs(at + 3)]]
+    total: np.float32 = np.float32(0)
+    for j in range(whole_vectors(len(a))):
+        total += a[j] * wa[j] + b[j] * wb[j] + c[j] * wc[j] + d[j] * wd[j]
+    return total
+
+
+def local_score(blocks: np.ndarray, near: np.ndarray, w: np.ndarray) -> float:
+    total: np.float32 = np.float32(0)
+    for slot in range(0, len(near) & -4, 4):
+        total += four_scores(blocks, slot, near, w)
+    for slot in range(len(near) & -4, len(near)):
+        total += dot(blocks[slot], w[near[slot]], whole_vectors(blocks.shape[1]))
+    return float(total)
+
+
+def local_update(blocks: np.ndarray, near: np.ndarray, w: np.ndarray, step: float) -> None:
+    for slot in range(len(near)):
+        add_multiple(w[near[slot]], np.float32(step), blocks[slot], whole_vectors(blocks.shape[1]))
+
+
+def clear(lanes: np.ndarray) -> None:
+    for lane in range(len(lanes)):
+        lanes[lane] = 0
+
+
+def wake(rests: np.ndarray, live: np.ndarray, awake: np.ndarray) -> int:
+    """Count down a row's rests, and list the live problems in which it has none left."""
+    count = 0
+    for lane in live:
+        rest = int(rests[lane])
+        rests[lane] = max(rest - 1, 0)
+        awake[count] = lane
+        count += int(rest == 0)
+    return count
+
+
+def rest_for(passes: float, longest: int) -> int:
+    return int(min(float(longest), passes))
+
+
+def soft_threshold(value: float, width: float) -> float:
+    return max(value - width, 0.0) + min(value + width, 0.0)
+
+
+# pythran export add_local_scores(
+#     float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
+#     float32[:, :] order(C), float32[:, :, :] order(C), float32[:, :] order(C))
+def add_local_scores(
+    points: np.ndarray,
+    centres: np.ndarray,
+    nearest: np.ndarray,
+    scales: np.ndarray,
+    local_w: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Add what the local blocks contribute to `scores`, which is (rows, problems)."""
+    blocks = np.empty((nearest.shape[1], points.shape[1]), np.float32)
+    for row in range(len(points)):
+        fill_blocks(points[row], centres, nearest[row], scales[row], blocks)
+        for problem in range(len(local_w)):
+            scores[row, problem] += local_score(blocks, nearest[row], local_w[problem])
+
+
+# pythran export sweep(
+#     int64[], int, int64[], bool[], float,
+#     (int64[], int32[], float32[], float32[:, :] order(C), float, float64[]),
+#     (float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
+#      float32[:, :] order(C), float),
+#     (float64[], float64[], float64[], float64[], bool, bool, float),
+#     float32[:, :] order(C), float32[:, :] order(C), float64[], float32[:, :, :] order(C),
+#     float32[:, :] order(C), float32[:, :] order(C), uint8[:, :] order(C), float64[], int,
+#     float64[:, :] order(C))
+# pythran export sweep(
+#     int64[], int, int64[], bool[], float,
+#     (int64[], int32[], float64[], float64[:, :] order(C), float, float64[]),
+#     (float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
+#      float32[:, :] order(C), float),
+#     (float64[], float64[], float64[], float64[], bool, bool, float),
+#     float64[:, :] order(C), float64[:, :] order(C), float64[], float32[:, :, :] order(C),
+#     float64[:, :] order(C), float64[:, :] order(C), uint8[:, :] order(C), float64[], int,
+#     float64[:, :] order(C))
+def sweep(
+    order: np.ndarray,
+    run: int,
+    live: np.ndarray,
+    frozen: np.ndarray,
+    damping: float,
+    shared: tuple,
+    local: tuple,
+    loss: tuple,
+    sparse_w: np.ndarray,
+    dense_w: np.ndarray,
+    bias_w: np.ndarray,
+    local_w: np.ndarray,
+    duals: np.ndarray,
+    forced: np.ndarray,
+    rests: np.ndarray,
+    patience: np.ndarray,
+    longest_rest: int,
+    tally: np.ndarray,
+) -> None:
+    """Maximise the dual of each `live` problem along each row's coordinate in turn.
+
+    Visits `run` consecutive rows from each start in `order`. If `forced` has rows, the duals
+    move to those values instead; a `frozen` problem is only measured.
+    The weights move by `damping` times a dual's step. A dual held
+    at a bound by some slack rests for slack * patience passes. Adds to `tally` each visited row's
+    share of the duality gap, the change in the dual's terms other than -|v|^2 / 2, and the number
+    of moves and the sum of their squared sizes, measured in scores; and keeps there the largest
+    violation of a row's optimality condition.
+    """
+    starts, indices, values, dense, bias, norms = shared
+    points, centres, nearest, scales, strength = local
+    targets, positives, positive_costs, negative_costs, regress, squared, tube = loss
+    # The annotations spare the compiler long chains of type inference.
+    has_sparse: bool = len(values) > 0
+    has_local: bool = nearest.shape[1] > 0
+    blocks = np.empty((nearest.shape[1], points.shape[1]), np.float32)
+    awake = np.empty(LANES + 1, np.uint32)
+    scores = np.zeros(sparse_w.shape[1], duals.dtype)
+    steps = np.zeros(sparse_w.shape[1], duals.dtype)
+
+    for start in order:
+        for row in range(abs(start), abs(min(start + run, len(targets)))):
+            count: int = wake(rests[row], live, awake)
+            if count == 0:
+                continue
+            if has_sparse:
+                clear(scores)
+                clear(steps)
+                add_product(scores, starts[row], starts[row + 1], indices, values, sparse_w)
+            if has_local:
+                fill_blocks(points[row], centres, nearest[row], scales[row], blocks)
+
+            moved: bool = False
+            for turn in range(count):
+                lane: np.uint32 = awake[turn]
+                score: float = float(scores[lane] + dot(dense[row], dense_w[lane], dense.shape[1]))
+                score += bias * bias_w[lane]
+                if has_local:
+                    score += strength * local_score(blocks, nearest[row], local_w[lane])
+
+                positive: bool = targets[row] == positives[lane]
+                target: float = targets[row] if regress else (1.0 if positive else -1.0)
+                cost: float = positive_costs[row] if positive or regress else negative_costs[row]
+                old: float = float(duals[row, lane])
+                error: float = target - score
+                excess: float = abs(error) - tube if regress else target * error
+                if (old == 0.0 and excess <= 0.0 and len(forced) == 0) or cost == 0.0:
+                    rests[row, lane] = rest_for(abs(excess) * patience[lane], longest_rest)
+                    continue
+
+                ridge: float = 0.5 / cost if squared else 0.0
+                limit: float = np.inf if squared else cost
+                slope: float = error - ridge * old
+                curvature: float = max(damping * norms[row] + ridge, 1e-100)
+                best: float = soft_threshold(old * curvature + slope, tube) / curvature
+                if len(forced):
+                    best = float(forced[row, lane])
+                highest: float = limit if regress or positive else 0.0
+                lowest: float = -limit if regress or not positive else 0.0
+                allowed: float = min(max(best, lowest), highest)
+                if abs(allowed - old) > (1 - AT_BOUND) * abs(old):
+                    tally[WORST, lane] = max(tally[WORST, lane], abs(best - old) * curvature)
+                if not frozen[lane]:
+                    duals[row, lane] = allowed
+                step: float = float(duals[row, lane]) - old
+
+                penalty: float = cost * max(excess, 0.0) * (excess if squared else 1.0)
+                tally[GAP, lane] += penalty + tube * abs(old) + old * (0.5 * ridge * old - error)
+                if step == 0.0:
+                    if best * old > 0.0 and abs(best) > limit and abs(old) > AT_BOUND * limit:
+                        rests[row, lane] = rest_for(abs(excess) * patience[lane], longest_rest)
+                    continue
+                gain: float = step * (target - ridge * (old + 0.5 * step))
+                tally[DUAL, lane] += gain - tube * (abs(old + step) - abs(old))
+                tally[DRIFT, lane] += (step * curvature) * (step * curvature)
+                tally[MOVES, lane] += 1.0
+
+                moved = True
+                step *= damping
+                steps[lane] = step
+                bias_w[lane] += step * bias
+                add_multiple(dense_w[lane], duals.dtype.type(step), dense[row], dense.shape[1])
+                if has_local:
+                    local_update(blocks, nearest[row], local_w[lane], step * strength)
+
+            if moved and has_sparse:
+                add_outer(sparse_w, starts[row], starts[row + 1], indices, values, steps)

@@ -1,0 +1,254 @@
+"""Pair updates on the dual that `csvm.solvers.smo.duals` states.
+
+`pull` is targets - K beta. Raising beta_i gains pull_i + rise_i for each unit, and lowering it
+loses pull_i + fall_i, where the offsets hold the tube and are infinite at a bound. A group is
+optimal when no gain exceeds a loss.
+"""
+
+import numpy as np
+
+LEAST_CURVATURE = 1e-12
+
+
+def rise_of(beta: float, high: float, tube: float) -> float:
+    return -np.inf if beta >= high else (tube if beta < 0 else -tube)
+
+
+def fall_of(beta: float, low: float, tube: float) -> float:
+    return np.inf if beta <= low else (-tube if beta > 0 else tube)
+
+
+def pull_and_gains(
+    pull: np.ndarray,
+    step: float,
+    raised: np.ndarray,
+    lowered: np.ndarray,
+    rise: np.ndarray,
+    level: float,
+    out: np.ndarray,
+) -> None:
+    """Apply a step to the pulls, and write the gains less `level`, which keeps their digits."""
+    size, base = pull.dtype.type(step), pull.dtype.type(level)
+    for at in range(len(pull)):
+        value = pull[at] - size * (raised[at] - lowered[at])
+        pull[at] = value
+        out[at] = value - base + rise[at]
+
+
+def pair_gains(
+    pull: np.ndarray,
+    fall: np.ndarray,
+    diagonal: np.ndarray,
+    row: np.ndarray,
+    own: float,
+    gain: float,
+    tolerance: float,
+    out: np.ndarray,
+) -> int:
+    """Write what each partner would take off the objective, and count those out of tolerance."""
+    top, first, limit = pull.dtype.type(gain), pull.dtype.type(own), pull.dtype.type(tolerance)
+    zero, floor = pull.dtype.type(0), pull.dtype.type(LEAST_CURVATURE)
+    violating = np.int32(0)
+    for at in range(len(pull)):
+        slope = max(top - (pull[at] + fall[at]), zero)
+        out[at] = slope * slope / max(first + diagonal[at] - row[at] - row[at], floor)
+        violating += np.int32(slope > limit)
+    return int(violating)
+
+
+def largest(keys: np.ndarray, lowest: int, places: int) -> int:
+    """Where the largest of some floats is, given their bits, to the digits that `places` leaves.
+
+    With the position in the lowest bits this is one integer maximum, which vectorises.
+    """
+    least, mask = keys.dtype.type(lowest), keys.dtype.type(~places)
+    best = keys.dtype.type(lowest)
+    for at in range(len(keys)):
+        bits = keys[at]
+        ordered = bits if bits >= 0 else keys.dtype.type(least - bits)
+        best = max(best, keys.dtype.type((ordered & mask) | keys.dtype.type(at)))
+    return int(best) & places
+
+
+def moved(beta: float, step: float, limit: float) -> float:
+    """beta + step, but exactly `limit` if rounding alone keeps it from there."""
+    return limit if abs(step) >= abs(limit - beta) * (1 - 1e-13) else beta + step
+
+
+def take_step(
+    beta: np.ndarray, low: np.ndarray, high: np.ndarray, tube: float, i: int, j: int, wanted: float
+) -> float:
+    """Raise beta_i and lower beta_j alike, no further than a bound or the tube's kink at zero."""
+    ceiling: float = 0.0 if tube > 0 and beta[i] < 0 else high[i]
+    floor: float = 0.0 if tube > 0 and beta[j] > 0 else low[j]
+    step: float = min(wanted, min(ceiling - beta[i], beta[j] - floor))
+    beta[i] = moved(beta[i], step, ceiling)
+    beta[j] = moved(beta[j], -step, floor)
+    return step
+
+
+def descend_one(
+    matrix: np.ndarray,
+    pull: np.ndarray,
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tube: float,
+    split: int,
+    tolerance: float,
+    most: int,
+    work: np.ndarray,
+    keys: np.ndarray,
+    lowest: int,
+) -> int:
+    count: int = len(pull)
+    groups: int = 2 if split < count else 1
+    places: int = 1
+    while places < count - 1:
+        places = 2 * places + 1
+    for at in range(count):
+        own: int = 0 if at < split else 1
+        work[1, at] = matrix[at, at]
+        work[2 + own, at] = rise_of(beta[at], high[at], tube)
+        work[3 - own, at] = -np.inf
+        work[4 + own, at] = fall_of(beta[at], low[at], tube)
+        work[5 - own, at] = np.inf
+    steps: int = 0
+    settled: int = 0
+    group: int = 0
+    i: int = 0
+    j: int = 0
+    step: float = 0.0
+    levels = np.zeros(2)
+    while True:
+        group = (group + 1) & (groups - 1)
+        rise, fall = work[2 + group, :count], work[4 + group, :count]
+        pull_and_gains(pull, step, matrix[i], matrix[j], rise, levels[group], work[0])
+        if steps >= most or settled >= groups:
+            return steps
+        step = 0.0
+        settled += 1
+        i = largest(keys, lowest, places)
+        gain: float = float(pull[i]) + float(rise[i])
+        if gain > -np.inf and pair_gains(
+            pull, fall, work[1], matrix[i], work[1, i], gain, tolerance, work[0]
+        ):
+            j = largest(keys, lowest, places)
+            slope: float = gain - (float(pull[j]) + float(fall[j]))
+            bend: float = float(work[1, i]) + float(work[1, j]) - 2 * float(matrix[i, j])
+            if slope > 0:
+                step = take_step(beta, low, high, tube, i, j, slope / max(bend, LEAST_CURVATURE))
+                work[2 + group, i] = rise_of(beta[i], high[i], tube)
+                work[2 + group, j] = rise_of(beta[j], high[j], tube)
+                work[4 + group, i] = fall_of(beta[i], low[i], tube)
+                work[4 + group, j] = fall_of(beta[j], low[j], tube)
+                levels[group] = gain
+                settled = 0
+                steps += 1
+
+
+# pythran export descend(
+#     float32[:, :, :] order(C), float32[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float64[:, :] order(C), float, int, float, int,
+#     float32[:, :] order(C), int32[], int, int64[])
+# pythran export descend(
+#     float64[:, :, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float64[:, :] order(C), float, int, float, int,
+#     float64[:, :] order(C), int64[], int, int64[])
+def descend(
+    matrices: np.ndarray,
+    pull: np.ndarray,
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tube: float,
+    split: int,
+    tolerance: float,
+    most: int,
+    work: np.ndarray,
+    keys: np.ndarray,
+    lowest: int,
+    steps: np.ndarray,
+) -> None:
+    """Take up to `most` steps on each dual, with second-order selection (Fan, Chen & Lin, 2005).
+
+    The duals take the matrices in rotation. Updates `pull` and `beta`, and adds to `steps`.
+    `work` has six rows; `keys` is its first viewed as integers, of which `lowest` is the least.
+    """
+    for dual in range(len(pull)):
+        steps[dual] += descend_one(
+            matrices[dual % len(matrices)], pull[dual], beta[dual], low[dual], high[dual],
+            tube, split, tolerance, most, work, keys, lowest,
+        )  # fmt: skip
+
+
+# pythran export survey(
+#     float64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float, int, int, float64[], float64[], int64[:, :] order(C))
+def survey(
+    pull: np.ndarray,
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tube: float,
+    first: int,
+    stop: int,
+    gaps: np.ndarray,
+    levels: np.ndarray,
+    worst: np.ndarray,
+) -> None:
+    """For one group of each dual: the largest violation, the multiplier, and the worst pair.
+
+    The multiplier is the mean over free variables, or else the middle of its feasible interval.
+    """
+    for dual in range(len(pull)):
+        top: float = -np.inf
+        bottom: float = np.inf
+        total: float = 0.0
+        free: int = 0
+        for at in range(abs(first), abs(stop)):
+            gain: float = pull[dual, at] + rise_of(beta[dual, at], high[dual, at], tube)
+            loss: float = pull[dual, at] + fall_of(beta[dual, at], low[dual, at], tube)
+            if gain > top:
+                top = gain
+                worst[dual, 0] = at
+            if loss < bottom:
+                bottom = loss
+                worst[dual, 1] = at
+            if gain == loss:
+                total += gain
+                free += 1
+        gaps[dual] = max(top - bottom, 0.0)
+        if free:
+            levels[dual] = total / free
+        elif top > -np.inf:
+            levels[dual] = (top + bottom) / 2 if bottom < np.inf else top
+        else:
+            levels[dual] = bottom if bottom < np.inf else 0.0
+
+
+# pythran export violations(
+#     float64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float, int, int, float64[], float64[:, :] order(C), bool[])
+def violations(
+    pull: np.ndarray,
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tube: float,
+    first: int,
+    stop: int,
+    levels: np.ndarray,
+    urges: np.ndarray,
+    free: np.ndarray,
+) -> None:
+    """Raise urges[0] and [1] to how far each variable wants up and down, and mark the free."""
+    for dual in range(len(pull)):
+        for at in range(abs(first), abs(stop)):
+            rise: float = rise_of(beta[dual, at], high[dual, at], tube)
+            fall: float = fall_of(beta[dual, at], low[dual, at], tube)
+            value: float = pull[dual, at] - levels[dual]
+            urges[0, at] = max(urges[0, at], value + rise)
+            urges[1, at] = max(urges[1, at], -value - fall)
+            if rise == fall:
+                free[at] = True

@@ -1,0 +1,1 @@
+"""Solvers for linear models, in the dual and in the primal."""

@@ -1,0 +1,323 @@
+"""Linear SVMs by dual coordinate descent (Hsieh et al., 2008; Ho & Lin, 2012).
+
+    minimise  P(w) = 1/2 |w|^2 + sum_i C_i max(0, e_i)^power
+    classification:  e_i = 1 - t_i w.x_i,  t_i = +1 or -1       regression:  e_i = |w.x_i - t_i| - p
+
+Both have the dual below, so one step serves them. In classification p = 0 and b_i has t_i's sign.
+
+    maximise  D(b) = t.b - p |b|_1 - 1/2 |w|^2 - 1/2 sum_i R_i b_i^2,      w = sum_i b_i x_i
+    power 1:  |b_i| <= C_i,  R_i = 0                  power 2:  b_i unbounded,  R_i = 1 / (2 C_i)
+
+P - D is a sum over rows, so a pass estimates it as it goes. Once (P - D) / P seems within the
+tolerance, a pass over all rows that changes nothing measures it exactly.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.errors import CsvmError
+from csvm.base.memory import aligned_zeros, require_memory
+from csvm.base.parallel import checkpoint, job_count, spans, spread
+from csvm.base.progress import Advance, stage
+from csvm.features.clustering.clusters import LocalBlocks
+from csvm.loops.linear import DRIFT, DUAL, GAP, LANES, MOVES, WORST
+from csvm.rows import Rows, SparseRows
+from csvm.solvers.linear.proximal import Proximal
+
+MAX_PASSES = 1000
+_WORK_BETWEEN_CHECKS = 1 << 27
+_STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
+_LONG_RUN = 16.0
+_LONGEST_REST = 50
+_ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
+_RUN, _LONGEST_RUN, _FEWEST_RUNS = 8, 64, 4096
+
+_loops = loops.load("linear")
+
+
+@dataclass(eq=False)
+class Expanded:
+    """The rows [shared, bias, strength * blocks]. The solver works in the precision of `shared`."""
+
+    shared: Rows
+    bias: float = 0.0
+    blocks: LocalBlocks | None = None
+    strength: float = 1.0
+    shuffled: bool = False  # The rows are known to be in random order.
+
+    @property
+    def run_length(self) -> int:
+        """Rows visited one after another, which the CPU prefetches. Few runs would cost passes."""
+        rows = len(self.shared)
+        if self.shuffled:
+            return min(max(rows // _FEWEST_RUNS, 1), _LONGEST_RUN)
+        return _RUN if rows >= _RUN * _FEWEST_RUNS else 1
+
+
+@dataclass(eq=False)
+class Loss:
+    """One problem for each of `positives`, where t_i = +1 if targets[i] equals it; or regression.
+
+    Arrays are contiguous float64.
+    """
+
+    targets: np.ndarray
+    positives: np.ndarray | None
+    costs: np.ndarray
+    squared: bool = True
+    tube: float = 0.0
+    negative_costs: np.ndarray | None = None  # Where t_i = -1, if they differ from `costs`.
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Loss":
+        negative = None if self.negative_costs is None else self.negative_costs[chosen]
+        targets, costs = self.targets[chosen], self.costs[chosen]
+        return replace(self, targets=targets, costs=costs, negative_costs=negative)
+
+    def only(self, problems: np.ndarray) -> "Loss":
+        return self if self.positives is None else replace(self, positives=self.positives[problems])
+
+    @property
+    def problems(self) -> int:
+        return 1 if self.positives is None else len(self.positives)
+
+
+@dataclass(eq=False)
+class Solution:
+    """Scores are shared @ weights + intercepts, plus the blocks' products with `local`."""
+
+    weights: np.ndarray  # (width, problems)
+    intercepts: np.ndarray  # (problems,): the bias times its weight
+    local: np.ndarray  # float32 (problems, k, block width), times the strength
+    duals: np.ndarray  # (rows, problems), or no rows unless asked for
+    objectives: np.ndarray  # (problems,): D
+    gaps: np.ndarray  # (problems,): (P - D) / P in the last pass
+    passes: np.ndarray  # (problems,)
+    converged: np.ndarray  # bool (problems,)
+
+
+@dataclass(eq=False)
+class _Job:
+    rows: Expanded
+    loss: Loss
+    norms: np.ndarray
+    damping: float
+    lanes: int
+    tolerance: float
+    max_passes: int
+    seed: int
+    start: np.ndarray | None
+    keep_duals: bool
+    certify: bool
+    violation: float
+
+
+def solve(
+    rows: Expanded,
+    loss: Loss,
+    tolerance: float,
+    seed: int = 0,
+    max_passes: int = MAX_PASSES,
+    start: np.ndarray | None = None,
+    keep_duals: bool = False,
+    certify: bool = True,
+    violation: float = 0.0,
+) -> Solution:
+    """Solve every problem of `loss`, from the duals `start` if given.
+
+    Without `certify` the gaps are only estimates, which saves a pass. Plain descent also ends
+    once no row's optimality condition is off by `violation`, which is LIBLINEAR's kind of rule.
+    A problem's answer does not depend on which others share its thread.
+    """
+    blocks = rows.blocks or LocalBlocks.none(0)
+    require_memory(
+        2
+        * loss.problems
+        * (rows.shared.width * rows.shared.values.itemsize + blocks.anchors.nbytes),
+        f"the weights of {loss.problems} classes",
+        "Lower -k, --components or --hash-bits.",
+    )
+    norms = rows.shared.squared_norms() + rows.bias**2
+    local_norms = rows.strength**2 * rows.blocks.norms if rows.blocks else 0.0
+    # Few rows share a local block, so it does less to stiffen the dual than the shared part.
+    stiffness = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
+    damping, lanes = _plan(rows.shared, loss, stiffness * (2 if loss.squared else 0.25))
+    norms += local_norms
+    job = _Job(
+        rows,
+        loss,
+        norms,
+        damping,
+        lanes,
+        tolerance,
+        max_passes,
+        seed,
+        start,
+        keep_duals,
+        certify,
+        violation,
+    )
+    rounds = -(-loss.problems // (lanes * job_count()))
+    groups = spans(loss.problems, -(-loss.problems // (rounds * job_count())))
+    parts = spread(_solve_group, job, groups, "Training" if rounds > 1 else None)
+    solution = parts[0] if len(parts) == 1 else _joined(parts)
+    solution.weights = np.ascontiguousarray(solution.weights)
+    numbers = (norms, solution.objectives, solution.weights, solution.local)
+    if not all(np.isfinite(array).all() for array in numbers):
+        raise CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
+    return solution
+
+
+def _plan(shared: Rows, loss: Loss, stiffness: float) -> tuple[float, int]:
+    """The proximal damping, and how many problems advance together. `stiffness` is C |x|^2."""
+    lanes = 1 if loss.problems == 1 else LANES // 2 if loss.problems <= LANES // 2 else LANES
+    if shared.width > len(shared):
+        # With more features than rows, the rows themselves keep the dual well conditioned. Over
+        # many passes few rows stay awake in any one problem, whose weights alone fit in cache.
+        return 1.0, 1 if stiffness > _LONG_RUN and isinstance(shared, SparseRows) else lanes
+    if not stiffness > _STIFF:
+        return 1.0, lanes
+    # A pass or two then solves a step. Rounding in w is 1 / damping times larger in the dual.
+    return max(1 / stiffness, float(np.finfo(shared.values.dtype).eps) ** 0.6), lanes
+
+
+def _joined(parts: list[Solution]) -> Solution:
+    return Solution(
+        np.hstack([part.weights for part in parts]),
+        np.concatenate([part.intercepts for part in parts]),
+        np.concatenate([part.local for part in parts]),
+        np.hstack([part.duals for part in parts]),
+        np.concatenate([part.objectives for part in parts]),
+        np.concatenate([part.gaps for part in parts]),
+        np.concatenate([part.passes for part in parts]),
+        np.concatenate([part.converged for part in parts]),
+    )
+
+
+def _solve_group(job: _Job, group: slice) -> Solution:
+    descent = _Descent(job, group)
+    with stage("Training" if group.start == 0 else None) as advance:
+        descent.run(advance)
+    return descent.solution()
+
+
+class _Descent:
+    """The state of up to LANES problems."""
+
+    def __init__(self, job: _Job, group: slice) -> None:
+        self.job, self.group = job, group
+        rows, loss = job.rows.shared, job.loss
+        count, real = group.stop - group.start, rows.values.dtype
+        sparse = rows if isinstance(rows, SparseRows) else rows[:0].to_sparse()
+        dense = (
+            np.zeros((len(rows), 0), real) if rows is sparse else np.ascontiguousarray(rows.values)
+        )
+        blocks = job.rows.blocks or LocalBlocks.none(len(rows))
+        regress = loss.positives is None
+        positives = np.zeros(1) if loss.positives is None else loss.positives[group]
+        negative_costs = loss.costs if loss.negative_costs is None else loss.negative_costs
+        self.data = (
+            (sparse.starts, sparse.indices, sparse.values, dense, float(job.rows.bias), job.norms),
+            (*blocks.arrays, float(job.rows.strength)),
+            (loss.targets, positives, loss.costs, negative_costs, regress, loss.squared,
+             float(loss.tube)),
+        )  # fmt: skip
+        self.weights = (
+            aligned_zeros((rows.width - dense.shape[1], job.lanes), real),
+            aligned_zeros((count, dense.shape[1]), real),
+            np.zeros(count),
+            aligned_zeros((count, *blocks.anchors.shape), np.float32),
+        )
+        views = [self.weights[0].T, self.weights[1], self.weights[2][:, None]]
+        views.append(self.weights[3].reshape(count, -1))
+        self.proximal = Proximal([view for view in views if view.size], count, job.damping)
+        self.typical_norm = np.sqrt(job.norms.mean())
+        self.objectives = np.zeros(count)
+        self.duals = np.zeros((len(rows), count), real)
+        self.rests = np.zeros((len(rows), count), np.uint8)
+        self.patience, self.longest_rest = np.zeros(count), 0
+        self.frozen, self.met = np.zeros((2, count), bool)
+        self.tally = np.zeros((WORST + 1, count))
+        self.gaps, self.passes = np.ones(count), np.zeros(count, np.int64)
+        self.run_length = job.rows.run_length
+        row_work = rows.values.size / len(rows) + blocks.points[0].size * blocks.nearest.shape[1]
+        self.runs_at_once = int(_WORK_BETWEEN_CHECKS / (self.run_length * count * (row_work + 50)))
+
+    def sweep(self, order: np.ndarray, live: np.ndarray, forced: np.ndarray | None = None) -> None:
+        damping = self.job.damping if forced is None else 1.0
+        forced = self.duals[:0] if forced is None else forced
+        self.tally[[GAP, DRIFT, MOVES, WORST]] = 0
+        for span in spans(len(order), self.runs_at_once):
+            checkpoint()
+            _loops.sweep(
+                order[span], self.run_length, live, self.frozen, damping,
+                *self.data, *self.weights,
+                self.duals, forced, self.rests, self.patience, self.longest_rest, self.tally,
+            )  # fmt: skip
+
+    def run(self, advance: Advance) -> None:
+        job, count = self.job, len(self.gaps)
+        rng = np.random.default_rng(job.seed)
+        order = np.arange(0, len(self.duals), self.run_length)
+        live = np.arange(count)
+        if job.start is not None:
+            self.sweep(
+                order, live, np.ascontiguousarray(job.start[:, self.group].astype(self.duals.dtype))
+            )
+            self.proximal.centre_here()
+        shown, settling = 0.0, job.max_passes // 50
+        for number in range(1, job.max_passes + 1):
+            rng.shuffle(order)
+            self.longest_rest = min(number, _LONGEST_REST)
+            self.sweep(order, live)
+            self.passes[live] = number
+            ripe = self.assess(live)
+            met = self.met
+            live = live[~(met & (self.frozen | (not job.certify)) | np.isnan(self.gaps))[live]]
+            if not len(live):
+                return
+            # The last passes let w settle, in case the limit is what ends the run.
+            if number + settling < job.max_passes:
+                self.proximal.advance(live[(ripe & ~met & ~self.frozen)[live]])
+            self.set_patience(number)
+            self.frozen = (met | (number + 1 == job.max_passes)) & job.certify
+            waking = self.frozen | (number + settling == job.max_passes)
+            self.rests[:, live[waking[live]]] = 0
+            done = np.log(max(self.gaps.max(), job.tolerance)) / np.log(min(job.tolerance, 0.5))
+            advance(max(done - shown, 0))
+            shown = max(done, shown)
+
+    def assess(self, live: np.ndarray) -> np.ndarray:
+        """Update the gaps, and say which problems have solved their proximal step well enough."""
+        row_gaps = np.maximum(self.tally[GAP], 0)
+        squared_v, apart = self.proximal.measure()
+        gaps, duals = row_gaps + apart / 2, self.tally[DUAL] - squared_v / 2
+        self.objectives[live] = duals[live]
+        self.gaps[live] = (gaps / np.maximum(gaps + np.maximum(duals, 0), 1e-300))[live]
+        steady = (self.tally[WORST] < self.job.violation) & (self.job.damping == 1)
+        self.met[live] = (steady | (self.gaps <= self.job.tolerance))[live]
+        return row_gaps <= (4 if self.job.loss.squared else 2) * self.job.damping * apart
+
+    def set_patience(self, number: int) -> None:
+        """In a pass, a score wanders by about one typical step, and with the proximal centre."""
+        moved = self.tally[MOVES] > 0
+        steps = np.sqrt(self.tally[DRIFT] / np.maximum(self.tally[MOVES], 1))
+        wander = steps + _ALIGNMENT * self.typical_norm * self.proximal.speeds
+        if number > 1:
+            self.patience[moved] = 1 / (wander[moved] + 1e-100)
+
+    def solution(self) -> Solution:
+        sparse_w, dense_w, bias_w, local_w = self.weights
+        rows = self.job.rows
+        local_w *= np.float32(rows.strength)
+        return Solution(
+            sparse_w[:, : len(bias_w)] if len(sparse_w) else dense_w.T,
+            bias_w * rows.bias,
+            local_w,
+            self.duals if self.job.keep_duals else self.duals[:0].copy(),
+            self.objectives,
+            self.gaps,
+            self.passes,
+            self.met,
+        )

@@ -1,0 +1,185 @@
+"""Where the solver gets kernel values: computed from rows, or read from a stored matrix."""
+
+from __future__ import annotations
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.parallel import checkpoint, spans
+from csvm.features.kernels.blocks import Layout, Panel, Points
+from csvm.rows import Rows
+
+READING_COST = 0.5
+"""Nanoseconds to pick a value out of a stored matrix."""
+_VALUES_AT_ONCE = 1 << 18
+
+_loops = loops.load("kernels")
+
+
+class Gram(ABC):
+    """The kernel matrix of the rows `members`. Row numbers given to it are positions there."""
+
+    members: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @abstractmethod
+    def __getitem__(self, chosen: np.ndarray) -> Gram: ...
+
+    @abstractmethod
+    def matrix(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """weights @ K[columns, rows], in double precision."""
+
+    @abstractmethod
+    def precise(self) -> Gram:
+        """The same in double precision."""
+
+    @property
+    @abstractmethod
+    def error(self) -> float:
+        """The rounding error of a value in single precision, or 0 in double."""
+
+    @property
+    @abstractmethod
+    def cost(self) -> float:
+        """Nanoseconds for a value, roughly."""
+
+    def stored(self) -> StoredGram:
+        return StoredGram(self.matrix(), np.arange(len(self)), self if self.error else None)
+
+
+@dataclass(eq=False)
+class ComputedGram(Gram):
+    layout: Layout
+    rows: Rows  # Renumbered.
+    members: np.ndarray
+    single: bool
+    _converted: dict[bool, Points] = field(default_factory=dict)  # Shared with every part.
+
+    def convert(self) -> Points:
+        """All the rows in the layout. Call it before threads start, or each would do the work."""
+        if self.single not in self._converted:
+            dtype = np.float32 if self.single else np.float64
+            self._converted[self.single] = self.layout.points(self.rows, dtype)
+        return self._converted[self.single]
+
+    def __getitem__(self, chosen: np.ndarray) -> Gram:
+        return replace(self, members=self.members[chosen])
+
+    def matrix(self) -> np.ndarray:
+        return Panel(self.convert()[self.members], kept=True).own_matrix()
+
+    def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.layout.kernel.name == "linear":
+            w = self.rows[self.members[columns]].transposed_dot(np.ascontiguousarray(weights.T))
+            if 2 * len(rows) > len(self.rows):  # Quicker than copying them out.
+                return self.rows.dot(w)[self.members[rows]].T
+            return self.rows[self.members[rows]].dot(w).T
+        panel = Panel(self.convert()[self.members[columns]])
+        return panel.times(self.convert(), self.members[rows], weights).T
+
+    def precise(self) -> Gram:
+        return replace(self, single=False)
+
+    @property
+    def error(self) -> float:
+        return self.layout.single_error if self.single else 0.0
+
+    @property
+    def cost(self) -> float:
+        return self.layout.cost * (1 if self.single else 3)
+
+
+@dataclass(eq=False)
+class StoredGram(Gram):
+    values: np.ndarray
+    members: np.ndarray
+    origin: Gram | None = None  # What `values` are the rounded matrix of.
+
+    def __getitem__(self, chosen: np.ndarray) -> Gram:
+        return replace(self, members=self.members[chosen])
+
+    @property
+    def whole(self) -> bool:
+        return np.array_equal(self.members, np.arange(len(self.values)))
+
+    def matrix(self) -> np.ndarray:
+        if self.whole:
+            return self.values
+        return stacked(self.values, self.members[None])[0]
+
+    def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        out, weights = np.zeros((len(weights), len(self.values))), weights.astype(self.values.dtype)
+        for span in spans(len(columns), _VALUES_AT_ONCE // len(self.values)):
+            checkpoint()
+            out += weights[:, span] @ self.values[self.members[columns[span]]]
+        return out[:, self.members[rows]]
+
+    def precise(self) -> Gram:
+        return self.origin[self.members].precise() if self.origin else self
+
+    @property
+    def error(self) -> float:
+        return self.origin.error if self.origin else 0.0
+
+    @property
+    def cost(self) -> float:
+        return 0.0 if self.whole else READING_COST
+
+
+def stacked(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For each line of `places`, those rows and columns of `matrix`."""
+    out = np.empty((*places.shape, places.shape[1]), matrix.dtype)
+    for chosen, part in zip(places, out, strict=True):
+        _loops.pick(matrix, chosen, part)
+    return out
+
+
+class Allowance:
+    """Bytes for kernel matrices, shared by all threads.
+
+    One matrix may take nearly all, whatever the number of threads, so that results do not
+    depend on it. A thread whose matrix does not fit beside the others' waits for them.
+    """
+
+    _OVERHEAD = 1.5  # A stored matrix has shrunken copies: a quarter, a sixteenth and so on.
+
+    def __init__(self, size: float) -> None:
+        self.size = size
+        self._held: list[float] = []
+        self._changed = threading.Condition()
+
+    def __reduce__(self) -> tuple:
+        return Allowance, (self.size,)
+
+    def most_rows(self, gram: Gram) -> int:
+        return max(int(math.sqrt(self.size / self._bytes(gram, 1))), 32)
+
+    def _bytes(self, gram: Gram, rows: int) -> float:
+        return self._OVERHEAD * rows**2 * (4 if gram.error else 8)
+
+    @contextmanager
+    def storing(self, gram: Gram) -> Iterator[None]:
+        size = self._bytes(gram, len(gram))
+        with self._changed:
+            while self._held and sum(self._held) + size > self.size:
+                self._changed.wait(0.2)
+                checkpoint()
+            self._held.append(size)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(size)
+                self._changed.notify_all()
