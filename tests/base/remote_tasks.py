@@ -7,7 +7,7 @@ import time
 from threadpoolctl import threadpool_info
 
 from csvm.base.errors import RowError, warn
-from csvm.base.parallel import spread
+from csvm.base.parallel import distributed_map
 
 
 def where(shared, item):
@@ -17,7 +17,7 @@ def where(shared, item):
 
 def surroundings(shared, item):
     blas = {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
-    return os.getpid(), spread(where, shared, range(2)), blas
+    return os.getpid(), distributed_map(where, shared, range(2)), blas
 
 
 def complain(shared, item):

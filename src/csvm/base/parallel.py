@@ -18,10 +18,10 @@ from csvm.base.memory import address_room, reserve_blas_buffer
 from csvm.base.progress import Advance, stage
 
 if TYPE_CHECKING:
-    from csvm.base.cluster import Cluster
+    from csvm.base.scheduler import Scheduler
 
 SMALLEST_SHIPMENT = 16 << 10
-"""Work on fewer bytes than this ends sooner than a cluster could answer."""
+"""Work on fewer bytes than this ends sooner than a Dask worker could answer."""
 # Under ulimit -v: a thread's stack, heap and BLAS buffer should leave most of the room to the data.
 _ROOM_PER_THREAD = 512 << 20
 
@@ -31,9 +31,9 @@ Result = TypeVar("Result")
 
 
 class _Team:
-    def __init__(self, jobs: int, cluster: "Cluster | None" = None) -> None:
+    def __init__(self, jobs: int, scheduler: "Scheduler | None" = None) -> None:
         self.jobs = jobs
-        self.cluster = cluster
+        self.scheduler = scheduler
         self.idle = jobs - 1
         self.interrupted = False
         self.lock = threading.Lock()
@@ -60,27 +60,27 @@ def usable_cores() -> int:
 def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
     """Let the work inside use `jobs` threads, or every core. Outside, work takes one.
 
-    With the address of a Dask `scheduler`, `spread` sends its work there.
+    With the address of a Dask `scheduler`, `distributed_map` sends its work there.
     """
     if (room := address_room()) < math.inf:
         reserve_blas_buffer()
         jobs = jobs or max(min(usable_cores(), int(room // _ROOM_PER_THREAD)), 1)
     with ExitStack() as stack:
-        cluster = None
+        connection = None
         if scheduler is not None:
             require_extra("dask", "distributed", "--scheduler")
-            from csvm.base.cluster import connected
+            from csvm.base.scheduler import connected
 
-            cluster = stack.enter_context(connected(scheduler))
-        stack.callback(_team.reset, _team.set(_Team(jobs or usable_cores(), cluster)))
+            connection = stack.enter_context(connected(scheduler))
+        stack.callback(_team.reset, _team.set(_Team(jobs or usable_cores(), connection)))
         yield
 
 
 def job_count() -> int:
-    """How many items of `spread` can run at once, here or on the cluster."""
+    """How many items of `distributed_map` can run at once, here or on Dask workers."""
     team = _team.get()
-    if team and team.cluster:
-        return max(team.jobs, sum(team.cluster.threads()))
+    if team and team.scheduler:
+        return max(team.jobs, sum(team.scheduler.threads()))
     return team.jobs if team else 1
 
 
@@ -158,7 +158,7 @@ class _Batch:
         self.team.add_idle(1)
 
 
-def spread(
+def distributed_map(
     task: Callable[[Shared, Item], Result],
     shared: Shared,
     items: Iterable[Item],
@@ -169,12 +169,12 @@ def spread(
     `task` is a module-level function that changes nothing in `shared`, which holds the data.
     """
     listed, team = list(items), _team.get()
-    if team and team.cluster and len(listed) > 1:
+    if team and team.scheduler and len(listed) > 1:
         from csvm.base.shipping import pack
 
         parcels = pack(shared)
         if sum(len(parcel.content) for parcel in parcels + pack(listed)) >= SMALLEST_SHIPMENT:
-            threads = team.cluster.threads()
+            threads = team.scheduler.threads()
             # Threads that no item would occupy go to the work nested in each.
             jobs = max(1, min(*threads, sum(threads) // len(listed)))
             with stage(label) as advance:
@@ -183,7 +183,9 @@ def spread(
                     checkpoint()
                     advance(1 / len(listed))
 
-                return team.cluster.run(partial(_on_worker, task, jobs), parcels, listed, count_one)
+                return team.scheduler.run(
+                    partial(_on_worker, task, jobs), parcels, listed, count_one
+                )
     return thread_map(lambda item: task(shared, item), listed, label)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csvm.base.errors import CsvmError
-from csvm.base.parallel import spread
+from csvm.base.parallel import distributed_map
 from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
@@ -83,7 +83,7 @@ class Cells:
         order = sorted(range(len(self.members)), key=lambda cell: -len(self.members[cell]))
         for cost in costs:
             options = replace(self.options, C=cost)
-            found = spread(_fit_cell, (self, options, solutions), order, "Training")
+            found = distributed_map(_fit_cell, (self, options, solutions), order, "Training")
             answers = [answer for _, answer in sorted(zip(order, found, strict=True))]
             solutions = [answer.solution for answer in answers]
             machine = replace(self.blank, machines=tuple(answer.machine for answer in answers))

@@ -15,7 +15,7 @@ import numpy as np
 
 from csvm.base.errors import RowError
 from csvm.base.memory import require_memory
-from csvm.base.parallel import spread
+from csvm.base.parallel import distributed_map
 from csvm.features.columns import Columns
 from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
@@ -162,7 +162,7 @@ class Pairs:
         tables = np.zeros((len(folding.numbers), len(self.problem), self.classes - 1))
         figures = np.zeros((len(fields(Figures)), len(folding.numbers), self.count))
         job = _Job(self, options, folding, start)
-        answers = spread(_coefficients, job, self.batches, "Training")
+        answers = distributed_map(_coefficients, job, self.batches, "Training")
         for batch, (coefficients, found) in zip(self.batches, answers, strict=True):
             rows, columns, real, _ = self.cells(batch)
             tables[:, rows[real], columns[real]] = coefficients
@@ -173,7 +173,7 @@ class Pairs:
         """A table of each row's decision values in the fold that leaves it out."""
         table = np.zeros((len(self.problem), self.classes - 1))
         job = _Job(self, options, folding, start)
-        answers = spread(_held_out_scores, job, self.batches, "Calibrating")
+        answers = distributed_map(_held_out_scores, job, self.batches, "Calibrating")
         for batch, scores in zip(self.batches, answers, strict=True):
             rows, columns, real, _ = self.cells(batch)
             table[rows[real], columns[real]] = scores

@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from csvm.base.errors import CsvmError, rows_numbered
-from csvm.base.parallel import spread, thread_map
+from csvm.base.parallel import distributed_map, thread_map
 from csvm.features.step import Step
 from csvm.learn.folds import Shuffler, grouped_folds, others, plain_folds, stratified_folds
 from csvm.learn.options import DEFAULT, KERNEL, LINEAR, MAP, PAPER, Options, command_line, mode_of
@@ -93,7 +93,9 @@ def calibrate(model: Model, problem: Problem, options: Options) -> None:
         model.laplace_scale = _laplace_scale(problem, options) if len(problem) > 1 else 0.0
         return
     folds = make_folds(problem, options, CALIBRATION_FOLDS)
-    parts = spread(_held_out_scores, (problem, options, folds), range(len(folds)), "Calibrating")
+    parts = distributed_map(
+        _held_out_scores, (problem, options, folds), range(len(folds)), "Calibrating"
+    )
     scores = np.empty((len(problem), model.outputs))
     scores[np.concatenate(folds)] = np.concatenate(parts)
     # No fold can score a class that it holds out whole. Taking those rows for misses would turn

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csvm.base.errors import CsvmError, muted
-from csvm.base.parallel import spread
+from csvm.base.parallel import distributed_map
 from csvm.features.clustering.clusters import usual_overlap
 from csvm.features.clustering.space import Space
 from csvm.learn import default
@@ -48,7 +48,7 @@ class Path:
 
 def learn_spaces(arena: Arena, distances: list[str], seed: int | None) -> None:
     items = [(fold, distances, seed) for fold in range(len(arena.splits))]
-    arena.spaces = spread(_fold_spaces, arena, items) if distances else []
+    arena.spaces = distributed_map(_fold_spaces, arena, items) if distances else []
 
 
 def _fold_spaces(arena: Arena, item: tuple[int, list[str], int | None]) -> dict[str, Space]:

@@ -14,7 +14,7 @@ from dataclasses import astuple, dataclass, fields, replace
 import numpy as np
 
 from csvm.base.errors import CsvmError, warn
-from csvm.base.parallel import job_count, spread
+from csvm.base.parallel import distributed_map, job_count
 from csvm.base.progress import stage
 from csvm.learn.families import CLUSTERED, Family, Point, families_for, rbf_options
 from csvm.learn.folds import others
@@ -173,7 +173,7 @@ class _Tuner:
                 for family, run in runs[first : first + batch]
                 for fold, rows in enumerate(quotas)
             ]
-            results = iter(spread(run_path, self.arena, paths))
+            results = iter(distributed_map(run_path, self.arena, paths))
             for family, run in runs[first : first + batch]:
                 self._record(family, run, list(itertools.islice(results, len(quotas))), quotas)
         return bool(runs)

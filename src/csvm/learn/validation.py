@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from csvm.base.errors import CsvmError, rows_numbered, warn
-from csvm.base.parallel import spread
+from csvm.base.parallel import distributed_map
 from csvm.learn.options import KERNEL, Options, mode_of
 from csvm.learn.problem import Problem
 from csvm.learn.train import make_folds, train_without
@@ -46,7 +46,9 @@ def cross_validate(problem: Problem, options: Options, count: int) -> OutOfFold:
         models = zip(fold_models(problem, options, folds), folds, strict=True)
         parts = [_predict_rows(model, problem, options, fold) for model, fold in models]
     else:
-        parts = spread(_predict_fold, (problem, options, folds), range(len(folds)), "Validating")
+        parts = distributed_map(
+            _predict_fold, (problem, options, folds), range(len(folds)), "Validating"
+        )
     return pooled(parts, folds)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from csvm import loops
 from csvm.base.errors import CsvmError
 from csvm.base.memory import aligned_zeros, require_memory
-from csvm.base.parallel import checkpoint, job_count, spans, spread
+from csvm.base.parallel import checkpoint, distributed_map, job_count, spans
 from csvm.base.progress import Advance, stage
 from csvm.features.clustering.clusters import LocalBlocks
 from csvm.loops.linear import DRIFT, DUAL, GAP, LANES, MOVES, WORST
@@ -160,7 +160,7 @@ def solve(
     )
     rounds = -(-loss.problems // (lanes * job_count()))
     groups = spans(loss.problems, -(-loss.problems // (rounds * job_count())))
-    parts = spread(_solve_group, job, groups, "Training" if rounds > 1 else None)
+    parts = distributed_map(_solve_group, job, groups, "Training" if rounds > 1 else None)
     solution = parts[0] if len(parts) == 1 else _joined(parts)
     solution.weights = np.ascontiguousarray(solution.weights)
     numbers = (norms, solution.objectives, solution.weights, solution.local)

@@ -15,7 +15,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
-from csvm.base.parallel import checkpoint, spans, spread, thread_map
+from csvm.base.parallel import checkpoint, distributed_map, spans, thread_map
 from csvm.base.progress import stage
 from csvm.solvers.linear.design import Design, in_lanes
 from csvm.solvers.linear.dual import Loss
@@ -73,7 +73,7 @@ def minimise(
     groups = spans(loss.problems, 1 if design.narrow else _TOGETHER)
     numbers = (loss.problems + 8 * groups[-1].stop - 8 * groups[-1].start) * design.width
     require_memory(8 * numbers, f"the weights of {loss.problems} classes", "Use --hash-bits.")
-    parts = spread(
+    parts = distributed_map(
         _solve_group, _Job(design, loss, logistic, tolerance, start, known), groups, "Training"
     )
     return [answer for part in parts for answer in part]

@@ -40,7 +40,7 @@ class _Backend(DaskDistributedBackend):
         return out
 
 
-class Cluster:
+class Scheduler:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
         self._lock = threading.Lock()
@@ -97,20 +97,20 @@ class Cluster:
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        cluster = f"the Dask cluster at {self._address}"
+        name = f"the Dask cluster at {self._address}"
         try:
             yield
         except (CsvmError, MemoryError, Warning):
             raise
         except (KilledWorker, CancelledError, OSError) as error:
             raise CsvmError(
-                f"{cluster} lost its scheduler or its workers. See their logs: "
+                f"{name} lost its scheduler or its workers. See their logs: "
                 "a worker dies if a task needs more than its --memory-limit."
             ) from error
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise CsvmError(
-                f"{cluster} failed ({cause}). "
+                f"{name} failed ({cause}). "
                 "Its scheduler and workers need the same csvm and Dask as this machine."
             ) from error
 
@@ -124,7 +124,7 @@ def _unwrapped(outcome: Outcome) -> Any:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Cluster]:
+def connected(address: str) -> Iterator[Scheduler]:
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL + 1)  # It logs tracebacks of what is reported here in one line.
@@ -137,7 +137,7 @@ def connected(address: str) -> Iterator[Cluster]:
                 "Check the address, such as tcp://host:8786, or leave out --scheduler."
             ) from error
         try:
-            yield Cluster(client, address)
+            yield Scheduler(client, address)
         finally:
             with suppress(OSError):
                 client.close(timeout=CONNECT_SECONDS)

@@ -15,9 +15,9 @@ from distributed import Client
 from numpy.testing import assert_array_equal
 
 from csvm import ClusteredSVC, CsvmError, CsvmWarning
-from csvm.base import cluster as cluster_module
+from csvm.base import scheduler
 from csvm.base.errors import RowError
-from csvm.base.parallel import spread, using_cores
+from csvm.base.parallel import distributed_map, using_cores
 from csvm.base.progress import watched_by
 from tests.base import remote_tasks
 from tests.support import blobs, write_rows
@@ -56,7 +56,7 @@ def started(folder, workers):
 
     try:
         card = folder / "scheduler.json"
-        scheduler = start("scheduler", "--port", "0", "--scheduler-file", card)
+        scheduler_pid = start("scheduler", "--port", "0", "--scheduler-file", card)
         options = ["--scheduler-file", card, "--nthreads", "1", "--no-nanny"]
         pids = {start("worker", *options, "--local-directory", folder) for _ in range(workers)}
         deadline = time.monotonic() + 60
@@ -67,7 +67,7 @@ def started(folder, workers):
         if workers:
             with Client(address, set_as_default=False) as client:
                 client.wait_for_workers(workers, timeout=60)
-        yield Started(address, scheduler, pids)
+        yield Started(address, scheduler_pid, pids)
     finally:
         for process in processes:
             process.kill()
@@ -120,19 +120,21 @@ def test_work_reaches_both_workers_and_its_progress_is_shown(cluster):
         yield shares.append
 
     with using_cores(1, cluster.address), watched_by(watcher):
-        assert set(spread(remote_tasks.where, DATA, range(16), "Working")) == cluster.workers
+        assert (
+            set(distributed_map(remote_tasks.where, DATA, range(16), "Working")) == cluster.workers
+        )
     assert shares == [1 / 16] * 16
 
 
 def test_nested_work_stays_on_its_worker_with_one_blas_thread(cluster):
     with using_cores(1, cluster.address):
-        for worker, nested, blas in spread(remote_tasks.surroundings, DATA, range(2)):
+        for worker, nested, blas in distributed_map(remote_tasks.surroundings, DATA, range(2)):
             assert worker in cluster.workers and nested == [worker] * 2 and blas == {1}
 
 
 def test_small_work_stays_at_home(cluster):
     with using_cores(1, cluster.address):
-        assert spread(remote_tasks.where, DATA[:10], range(2)) == [os.getpid()] * 2
+        assert distributed_map(remote_tasks.where, DATA[:10], range(2)) == [os.getpid()] * 2
 
 
 def test_an_array_is_sent_once_however_many_calls_hold_it(cluster):
@@ -141,9 +143,9 @@ def test_an_array_is_sent_once_however_many_calls_hold_it(cluster):
         return {task.key: len(task.who_has) for task in tasks if task.nbytes >= 800_000}
 
     with using_cores(1, cluster.address):
-        spread(remote_tasks.where, (DATA, "first"), range(2))
+        distributed_map(remote_tasks.where, (DATA, "first"), range(2))
         held = cluster.ask_scheduler(copies)
-        spread(remote_tasks.where, ["second", DATA.copy()], range(2))
+        distributed_map(remote_tasks.where, ["second", DATA.copy()], range(2))
         assert cluster.ask_scheduler(copies) == held
     assert list(held.values()) == [2]
 
@@ -151,22 +153,22 @@ def test_an_array_is_sent_once_however_many_calls_hold_it(cluster):
 def test_warnings_and_the_earliest_refusal_come_back(cluster):
     with using_cores(1, cluster.address), pytest.warns(CsvmWarning) as caught:
         with pytest.raises(RowError) as refusal:
-            spread(remote_tasks.complain, DATA, range(5))
-        spread(remote_tasks.complain, DATA, range(2))  # The cluster is still usable.
+            distributed_map(remote_tasks.complain, DATA, range(5))
+        distributed_map(remote_tasks.complain, DATA, range(2))  # The cluster is still usable.
     assert refusal.value.row == 2
     assert [str(one.message) for one in caught] == [f"item {n} is odd" for n in (0, 1, 2, 0, 1)]
 
 
 def test_a_run_outlives_one_worker_and_reports_the_loss_of_the_last(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_module, "WORKER_SECONDS", 0.2)
+    monkeypatch.setattr(scheduler, "WORKER_SECONDS", 0.2)
     with started(tmp_path, 2) as cluster, using_cores(1, cluster.address):
-        sums = spread(remote_tasks.kill_once, (DATA, tmp_path / "victim"), range(8))
+        sums = distributed_map(remote_tasks.kill_once, (DATA, tmp_path / "victim"), range(8))
         assert sums == [DATA[item::8].sum() for item in range(8)]
         assert int((tmp_path / "victim").read_text()) in cluster.workers
         with pytest.raises(CsvmError, match="lost its scheduler or its workers"):
-            spread(remote_tasks.kill, DATA, [None, None])
+            distributed_map(remote_tasks.kill, DATA, [None, None])
         with pytest.raises(CsvmError, match="has no workers"):
-            spread(remote_tasks.where, DATA, range(2))
+            distributed_map(remote_tasks.where, DATA, range(2))
 
 
 def test_the_loss_of_the_scheduler_is_reported(tmp_path):
@@ -175,7 +177,7 @@ def test_the_loss_of_the_scheduler_is_reported(tmp_path):
         pytest.raises(CsvmError, match="lost its scheduler"),
         using_cores(1, cluster.address),
     ):
-        spread(remote_tasks.kill, DATA, [cluster.scheduler] * 2)
+        distributed_map(remote_tasks.kill, DATA, [cluster.scheduler] * 2)
 
 
 def test_an_unreachable_scheduler_is_one_line_and_no_model(csvm, tmp_path):
