@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import pickle
 
@@ -7,6 +8,8 @@ import pytest
 
 from csvm.base.errors import CsvmError
 from csvm.files.model_file import VERSION, read_model, write_model
+from csvm.files.parts import PARTS, Part
+from csvm.model.model import Origin
 from tests.fuzz.models import resealed
 from tests.support import blobs, fitted, raw
 
@@ -83,6 +86,31 @@ def test_foreign_and_newer_files_are_told_apart(path):
     assert "newer csvm" in refusal(path, pickle.dumps(stored | {"version": VERSION + 1}))
     stored["model"]["machine"]["part"] = "NotYetInvented"
     assert "newer csvm" in refusal(path, resealed(stored))
+
+
+@dataclasses.dataclass
+class Renamed(Origin):
+    remark: str = ""
+    count: int = 0
+
+
+def test_a_part_keeps_its_stored_names_and_leaves_out_an_added_default(model, path, monkeypatch):
+    before = path.read_bytes()
+    monkeypatch.setattr(Renamed, "__module__", "csvm.model.model")
+    monkeypatch.setattr("csvm.model.model.Renamed", Renamed, raising=False)
+    part = PARTS["Origin"]
+    added = f"{part.added} note=remark count"
+    monkeypatch.setitem(PARTS, "Origin", Part("model.model.Renamed", part.fields, added))
+    renamed = dataclasses.replace(model, origin=Renamed(**vars(model.origin)))
+    write_model(renamed, str(path))
+    assert path.read_bytes() == before
+    renamed.origin.remark = "kept"
+    write_model(renamed, str(path))
+    stored = joblib.load(path)["model"]["origin"]
+    assert (stored["part"], stored["note"], "count" in stored) == ("Origin", "kept", False)
+    assert read_model(str(path)).origin.remark == "kept"
+    monkeypatch.undo()
+    assert "'note' of its part Origin needs a newer csvm" in refusal(path, path.read_bytes())
 
 
 def array(*values):

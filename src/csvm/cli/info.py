@@ -15,6 +15,7 @@ from csvm.cli.running import SETTINGS, run, version_option
 from csvm.features.scaling.ranges import Extremes
 from csvm.files.data import Table, read_table
 from csvm.files.model_file import PICKLE_START, read_model
+from csvm.files.parts import tag_of
 from csvm.files.streams import STANDARD_STREAM, reading
 from csvm.learn.options import spell
 from csvm.learn.problem import look_like_targets
@@ -74,7 +75,7 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Indices": origin.rows and f"{origin.first_index} to {origin.last_index}",
         "Features": _listed(list(contents.feature_names(model).values()), most),
         "Classes": model.task == CLASSIFY and f"{len(labels)} ({_listed(labels, most)})",
-        "Parts": ", ".join(type(part).__name__ for part in (*model.steps, model.machine)),
+        "Parts": ", ".join(tag_of(type(part)) for part in (*model.steps, model.machine)),
         "Clusters": contents.cluster_count(model),
         "Support vectors": contents.support_vector_count(model.machine),
         "Probabilities": "yes" if model.has_probabilities else "no",

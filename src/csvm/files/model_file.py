@@ -19,7 +19,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.stored import InconsistentModel, Stored, require
-from csvm.files.parts import PARTS
+from csvm.files.parts import PARTS, tag_of
 from csvm.files.streams import input_name, reading, writing
 from csvm.model.model import Model
 
@@ -94,9 +94,7 @@ def _from_pickle(content: bytes, name: str) -> Model:
 def _encode(value: Any) -> Any:
     """A part as a dict, a tuple of parts as a list, and an array as (dtype, shape, bytes)."""
     if isinstance(value, Stored):
-        assert type(value).__name__ in PARTS and dataclasses.is_dataclass(value)
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"part": type(value).__name__} | {key: _encode(item) for key, item in fields.items()}
+        return _encode_part(value)
     if isinstance(value, np.ndarray | float | np.floating) and not np.isfinite(value).all():
         raise CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
     if isinstance(value, np.ndarray):
@@ -105,6 +103,17 @@ def _encode(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encode(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _encode_part(value: Any) -> dict:
+    part = PARTS[tag := tag_of(type(value))]
+    defaults = {field.name: field.default for field in dataclasses.fields(value)}
+    stored = {"part": tag}
+    for field, attribute in part.attributes().items():
+        item = _encode(getattr(value, attribute))
+        if not (part.is_added(field) and item == _encode(defaults[attribute])):
+            stored[field] = item
+    return stored
 
 
 def _decode(value: Any, expected: Any) -> Any:
@@ -128,12 +137,15 @@ def _decode(value: Any, expected: Any) -> Any:
 
 
 def _decode_part(fields: dict) -> Stored:
-    name = fields.pop("part")
-    if name not in PARTS:
-        raise CsvmError(f"its part {name!a:.40} needs a newer csvm")
-    part = getattr(import_module(f"csvm.{PARTS[name]}"), name)
-    annotations = typing.get_type_hints(part)
-    return part(**{key: _decode(item, annotations[key]) for key, item in fields.items()})
+    tag = fields.pop("part")
+    if tag not in PARTS:
+        raise CsvmError(f"its part {tag!a:.40} needs a newer csvm")
+    kind, attributes = PARTS[tag].load(), PARTS[tag].attributes()
+    for field in fields.keys() - attributes.keys():
+        raise CsvmError(f"the field {field!a:.40} of its part {tag} needs a newer csvm")
+    annotations = typing.get_type_hints(kind)
+    named = {attributes[field]: item for field, item in fields.items()}
+    return kind(**{name: _decode(item, annotations[name]) for name, item in named.items()})
 
 
 def _checksum(body: Any) -> int:

@@ -1,31 +1,86 @@
-"""Every class that a model file may hold, and its module, which is imported when it is met."""
+"""What a model file may hold: each part's tag and field names, and the class behind it.
+
+Tags and field names are the file format, and never change. The Python names beside them may.
+"""
+
+import sys
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Part(NamedTuple):
+    """A field whose attribute has another name is written `stored=attribute`."""
+
+    path: str  # Of the class, within csvm. Its module is imported when the part is met.
+    fields: str = ""
+    added: str = ""  # Later fields. Each has a default, and is left out of the file at that value.
+
+    def load(self) -> Any:
+        module, _, name = self.path.rpartition(".")
+        return getattr(import_module(f"csvm.{module}"), name)
+
+    def attributes(self) -> dict[str, str]:
+        """The attribute that holds each stored field, in the file's order."""
+        names = (word.split("=") for word in f"{self.fields} {self.added}".split())
+        # Pickle writes a string once only if every use of it is the same object.
+        return {sys.intern(pair[0]): pair[-1] for pair in names}
+
+    def is_added(self, field: str) -> bool:
+        return any(word.partition("=")[0] == field for word in self.added.split())
+
 
 PARTS = {
-    "Additive": "features.maps.additive",
-    "Centres": "features.clustering.kmeans",
-    "Clusters": "features.clustering.clusters",
-    "Columns": "features.columns",
-    "DenseRows": "rows",
-    "DenseScaling": "features.scaling.dense",
-    "DensityMarks": "model.coupling",
-    "Fourier": "features.maps.fourier",
-    "HashedFourier": "features.maps.fourier",
-    "Hashing": "features.maps.hashing",
-    "Kernel": "features.kernels.forms",
-    "KernelMachine": "model.kernel",
-    "LinearMachine": "model.linear",
-    "LocalKernelMachine": "model.local_kernel",
-    "Model": "model.model",
-    "NoChoice": "model.machine",
-    "Nystroem": "features.maps.nystroem",
-    "Origin": "model.model",
-    "PairwiseSigmoids": "model.coupling",
-    "PaperBlocks": "features.clustering.paper",
-    "PowerSet": "features.maps.powerset",
-    "Quadratic": "features.maps.quadratic",
-    "Sigmoids": "model.calibration",
-    "Space": "features.clustering.space",
-    "SparseRows": "rows",
-    "SparseScaling": "features.scaling.sparse",
-    "Stretch": "features.clustering.metric",
+    "Additive": Part("features.maps.additive.Additive", "kernel columns step amplitudes dense"),
+    "Centres": Part("features.clustering.kmeans.Centres", "centres coarse lists"),
+    "Clusters": Part("features.clustering.clusters.Clusters", "space centres radii overlap"),
+    "Columns": Part("features.columns.Columns", "used"),
+    "DenseRows": Part("rows.DenseRows", "values first"),
+    "DenseScaling": Part(
+        "features.scaling.dense.DenseScaling",
+        "columns middles inverse_spans softness warped knots levels means gain",
+    ),
+    "DensityMarks": Part("model.coupling.DensityMarks", "marks"),
+    "Fourier": Part(
+        "features.maps.fourier.Fourier", "kernel columns additive components frequencies"
+    ),
+    "HashedFourier": Part(
+        "features.maps.fourier.HashedFourier", "kernel columns additive components frequencies"
+    ),
+    "Hashing": Part("features.maps.hashing.Hashing", "bits"),
+    "Kernel": Part("features.kernels.forms.Kernel", "name gamma degree coef0"),
+    "KernelMachine": Part(
+        "model.kernel.KernelMachine", "kernel vectors coefficients rho counts svm_type"
+    ),
+    "LinearMachine": Part("model.linear.LinearMachine", "weights intercepts clusters local unit"),
+    "LocalKernelMachine": Part(
+        "model.local_kernel.LocalKernelMachine", "kernel columns space centres machines present"
+    ),
+    "Model": Part(
+        "model.model.Model", "task labels steps machine origin calibration laplace_scale"
+    ),
+    "NoChoice": Part("model.machine.NoChoice"),
+    "Nystroem": Part("features.maps.nystroem.Nystroem", "kernel columns landmarks"),
+    "Origin": Part(
+        "model.model.Origin", "mode options rows first_index last_index class_names feature_names"
+    ),
+    "PairwiseSigmoids": Part("model.coupling.PairwiseSigmoids", "slopes offsets"),
+    "PaperBlocks": Part("features.clustering.paper.PaperBlocks", "centres lam"),
+    "PowerSet": Part(
+        "features.maps.powerset.PowerSet",
+        "kernel row_entries columns child_starts features hashing",
+    ),
+    "Quadratic": Part("features.maps.quadratic.Quadratic", "kernel columns"),
+    "Sigmoids": Part("model.calibration.Sigmoids", "slopes offsets"),
+    "Space": Part("features.clustering.space.Space", "projection offset"),
+    "SparseRows": Part("rows.SparseRows", "starts indices values width"),
+    "SparseScaling": Part(
+        "features.scaling.sparse.SparseScaling",
+        "columns offsets factors limit power normalise gain",
+    ),
+    "Stretch": Part("features.clustering.metric.Stretch", "space"),
 }
+
+
+def tag_of(kind: type) -> str:
+    path = f"{kind.__module__}.{kind.__name__}".removeprefix("csvm.")
+    return {part.path: tag for tag, part in PARTS.items()}[path]
