@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from csvm import ClusteredSVC, ClusteredSVR, CsvmError, CsvmWarning
+from csvm import ClusteredSVC, ClusteredSVR, CsvmError
 from csvm.learn.options import Options
 from tests.conftest import ROOT
 from tests.support import blobs
@@ -114,8 +114,6 @@ def test_class_weights_go_by_label_and_match_row_weights():
     for class_weight in (weights, "balanced"):
         estimator = ClusteredSVC(**EXACT, class_weight=class_weight).fit(X, names)
         assert_allclose(estimator.decision_function(X), expected.decision_function(X), atol=1e-4)
-    with pytest.warns(CsvmWarning, match="'absent'"):
-        ClusteredSVC(class_weight={"absent": 2}).fit(X, names)
 
 
 def test_scores_agree_with_scikit_learns():

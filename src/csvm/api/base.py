@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ import numpy as np
 from csvm.api import inputs
 from csvm.api.labels import stored_names
 from csvm.api.parameters import naming_parameters, parameters_from
+from csvm.api.routing import Routing
 from csvm.base.blas import one_blas_thread
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
@@ -34,7 +36,7 @@ class NotFittedError(CsvmError, AttributeError):
     """Stands in for scikit-learn's."""
 
 
-class Estimator(Options):
+class Estimator(Options, Routing):
     """Its parameters are the fields of `Options`, and so the options of csvm-train."""
 
     task: ClassVar[str]
@@ -73,6 +75,12 @@ class Estimator(Options):
             input_tags=InputTags(sparse=True, pairwise=self.kernel == "precomputed"),
         )
 
+    def __sklearn_clone__(self) -> Self:
+        twin = type(self)(**deepcopy(self.get_params()))
+        if self._requests:
+            twin._requests = self._requests
+        return twin
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `load_model` and csvm-predict. It appears whole or not at all."""
         model = self._fitted()
@@ -81,7 +89,7 @@ class Estimator(Options):
         write_model(model, os.fspath(path))
 
     def _training_rows(self, X: Any) -> Rows:
-        rows = inputs.as_rows(X, first := getattr(X, "first_index", 1))
+        rows = inputs.as_rows(X, first := 0 if inputs.first_index(X) == 0 else 1)
         shape = (len(rows), rows.width - first)
         if 0 in shape:
             what = "feature(s)" if len(rows) else "sample(s)"
@@ -115,13 +123,13 @@ class Estimator(Options):
                     options, trials = search.best, search.as_csv()
                 model = train(problem, options).model
         names = inputs.column_names(X)
-        first = 1 if options.kernel == "precomputed" else getattr(X, "first_index", 1)
+        first = 0 if inputs.first_index(X) == 0 and options.kernel != "precomputed" else 1
         model.origin = replace(
             model.origin,
             first_index=min(first, model.origin.first_index),
             feature_names=json.dumps(names) if names else "",
         )
-        self._adopt(model, from_file=hasattr(X, "first_index"))
+        self._adopt(model, from_file=inputs.first_index(X) is not None)
         if trials:
             self.trials_ = trials
 
@@ -171,11 +179,13 @@ class Estimator(Options):
 
     def _apply(self, method: Callable[[Rows], np.ndarray], X: Any) -> np.ndarray:
         """One of the model's methods on new rows."""
-        first = self._first
+        numbered = None
         if type(X) is not np.ndarray:
             self._check_names(X)
-            if self._from_file:
-                first = getattr(X, "first_index", first)
+            numbered = inputs.first_index(X) if self._from_file else None
+        first = self._first if numbered is None else numbered
+        if first < self._first and self.model_.origin.rows and self.kernel != "precomputed":
+            warn("X's file has index 0, and the training rows had none. Are both numbered alike?")
         rows = inputs.as_rows(X, first)
         if rows.width - first != self._width:
             self._check_width(X, rows.width - first)
@@ -197,14 +207,21 @@ class Estimator(Options):
 
     def _check_width(self, X: Any, width: int) -> None:
         """A data file has no fixed width: absent features are 0, and new ones are allowed."""
+        # From a file without index 0, such a matrix would be shifted by one column.
+        ambiguous = self._from_file and self._first == 0 and inputs.first_index(X) is None
         if (self._may_be_wider and width > self._width) or (
-            self._from_file and inputs.is_sparse(X)
+            self._from_file and inputs.is_sparse(X) and not ambiguous
         ):
             return
         name = type(self).__name__
         message = (
             f"X has {width} features, but {name} is expecting {self._width} features as input."
         )
+        if ambiguous:
+            raise CsvmError(
+                f"{message} Its training file counted from index 0, and X does not say how its "
+                "own did. Read both files in one call of read_libsvm."
+            )
         if not self._from_file:
             raise CsvmError(message)
         warn(message)

@@ -11,6 +11,8 @@ from csvm.api.base import Estimator
 from csvm.api.labels import Labels
 from csvm.api.parameters import parameters_from
 from csvm.files.text.liblinear_model import LOGISTIC_SOLVERS
+from csvm.model.kernel import KernelMachine
+from csvm.model.linear import LinearMachine
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
 
 
@@ -164,7 +166,22 @@ class OneClassSVM(Estimator):
         """Positive for a row like the training rows."""
         return self._apply(self._fitted().scores, X)[:, 0]
 
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        return self.fit(X, y, sample_weight).predict(X)
+
+    @property
+    def offset_(self) -> float:
+        """LIBSVM's rho. With clusters, each has its own, and this is 0."""
+        machine = self._fitted().machine
+        if isinstance(machine, LinearMachine):
+            return -float(machine.intercepts[0])
+        return float(machine.rho[0]) if isinstance(machine, KernelMachine) else 0.0
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The decision values plus `offset_`: the higher, the more like the training rows."""
+        return self.decision_function(X) + self.offset_
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
+        tags.estimator_type, tags.target_tags.required = "outlier_detector", False
         return tags

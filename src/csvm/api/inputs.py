@@ -21,8 +21,18 @@ def sklearn_class(name: str, otherwise: type) -> Any:
     return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
 
 
+def _has(values: Any, attribute: str) -> bool:
+    """Asks the class, because a data frame answers to its columns' names too."""
+    return hasattr(type(values), attribute)
+
+
 def is_sparse(X: Any) -> bool:
-    return hasattr(X, "tocsr")
+    return _has(X, "tocsr")
+
+
+def first_index(X: Any) -> int | None:
+    """The data file's index for column 0, if `X` remembers it."""
+    return X.first_index if _has(X, "first_index") else None
 
 
 def as_rows(X: Any, first: int) -> Rows:
@@ -39,7 +49,7 @@ def as_rows(X: Any, first: int) -> Rows:
 
 def column_names(X: Any) -> list[str] | None:
     """A data frame's, if they are all text."""
-    names = list(getattr(X, "columns", ()))
+    names = list(X.columns) if _has(X, "columns") else []
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
@@ -93,13 +103,13 @@ def as_groups(groups: Any, count: int) -> np.ndarray | None:
 def _as_floats(values: Any) -> np.ndarray:
     """In the layout that the loops take, and copied only if it is not so already."""
     if type(values) is not np.ndarray:
-        if hasattr(values, "filled"):  # np.asarray would uncover a masked array's missing values.
+        if _has(values, "filled"):  # np.asarray would uncover a masked array's missing values.
             values = values.astype(np.float64).filled(np.nan)
         try:
             array = np.asarray(values)
         except ValueError:
             raise CsvmError("the rows differ in length. Give each the same features.") from None
-        if array.dtype == object and hasattr(values, "isna"):  # pandas.NA is no number.
+        if array.dtype == object and _has(values, "isna"):  # pandas.NA is no number.
             array = np.where(values.isna(), np.nan, array)
         values = array
     if values.dtype not in _FLOATS:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from csvm.base.errors import CsvmError, RowError, warn
+from csvm.base.errors import CsvmError, RowError
 from csvm.model.model import Model
 
 
@@ -60,8 +60,8 @@ class Labels:
         number_of = dict(zip(self.classes, self.numbers.tolist(), strict=True))
         for label in class_weight:
             if label not in number_of:
-                warn(f"class label {label!r} specified in class_weight is not found.")
-        return {number_of[key]: weight for key, weight in class_weight.items() if key in number_of}
+                raise CsvmError(f"class_weight has the key {label!r}, which is no class in y.")
+        return {number_of[key]: weight for key, weight in class_weight.items()}
 
 
 def stored_names(text: str, count: int) -> list:
