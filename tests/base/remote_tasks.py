@@ -7,7 +7,7 @@ import time
 from threadpoolctl import threadpool_info
 
 from csvm.base.errors import RowError, warn
-from csvm.base.parallel import distributed_map
+from csvm.base.parallel import checkpoint, distributed_map
 
 
 def where(shared, item):
@@ -39,3 +39,19 @@ def kill_once(shared, item):
 
 def kill(shared, victim):
     os.kill(victim or os.getpid(), signal.SIGKILL)
+
+
+def refuse_or_run_on(shared, item):
+    """Item 0 fails once item 1 has begun, and item 1 records that it was stopped."""
+    folder, deadline = shared[1], time.monotonic() + 60
+    try:
+        while time.monotonic() < deadline:
+            if item:
+                (folder / "begun").touch()
+            elif (folder / "begun").exists():
+                raise RowError(0, "it is refused")
+            checkpoint()
+            time.sleep(0.01)
+    except KeyboardInterrupt:
+        (folder / "stopped").touch()
+        raise

@@ -1,19 +1,58 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import numpy  # noqa: F401 (loads BLAS)
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from csvm.base import blas
 from csvm.base.blas import one_blas_thread
+from csvm.base.parallel import thread_map, using_cores
 
 
 def blas_threads():
     return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
 
 
-def test_the_limit_holds_until_the_last_of_overlapping_callers_leaves():
-    with threadpool_limits(2):
-        first, second = one_blas_thread(), one_blas_thread()
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
-        assert blas_threads() == {1}
-        second.__exit__(None, None, None)
-        assert blas_threads() == {2}
+def test_the_limit_holds_until_the_last_of_overlapping_threads_leaves():
+    blas._libraries.cache_clear()
+    if (before := blas_threads()) == {1}:
+        pytest.skip("BLAS has one thread already")
+    first, second = one_blas_thread(), one_blas_thread()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        assert other.submit(blas_threads).result() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == before
+
+
+def test_the_hosts_own_limit_comes_back():
+    with threadpool_limits(3):
+        with one_blas_thread():
+            assert blas_threads() == {1}
+        assert blas_threads() == {3}
+
+
+class LimitedByThread(threading.local):
+    """As MKL is."""
+
+    num_threads = 8
+    lib_controllers = property(lambda self: [self])
+
+    def limit(self, limits):
+        undo = ExitStack()
+        undo.restore_original_limits = undo.close
+        undo.callback(setattr, self, "num_threads", self.num_threads)
+        self.num_threads = limits
+        return undo
+
+
+def test_a_limit_for_each_thread_reaches_the_helpers(monkeypatch):
+    library, both = LimitedByThread(), threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(blas, "_libraries", lambda with_scipy: library)
+    with one_blas_thread(), using_cores(2):
+        assert thread_map(lambda _: (both.wait(), library.num_threads)[1], range(2)) == [1, 1]
+    assert library.num_threads == 8

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from csvm.base.parallel import spans, thread_map, using_cores
+from csvm.base.parallel import interruptible, spans, stopping_when, thread_map, using_cores
 from csvm.base.progress import watched_by
 
 
@@ -54,3 +54,11 @@ def test_spans_cover_the_range_in_the_fewest_pieces(count, size):
     pieces = [range(count)[span] for span in spans(count, size)]
     assert [item for piece in pieces for item in piece] == list(range(count))
     assert len(pieces) == -(-count // size) and all(len(piece) <= size for piece in pieces)
+
+
+def test_a_long_library_call_is_left_when_the_work_is_abandoned():
+    released = threading.Event()
+    assert interruptible(lambda: 7) == 7
+    with stopping_when(lambda: True), pytest.raises(KeyboardInterrupt):
+        interruptible(lambda: released.wait(30))
+    released.set()

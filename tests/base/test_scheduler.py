@@ -20,6 +20,7 @@ from csvm.base.errors import RowError
 from csvm.base.parallel import distributed_map, using_cores
 from csvm.base.progress import watched_by
 from tests.base import remote_tasks
+from tests.conftest import ROOT
 from tests.support import blobs, write_rows
 
 DATA = np.arange(100_000.0)
@@ -42,12 +43,13 @@ class Started:
 @contextmanager
 def started(folder, workers):
     processes = []
+    path = os.pathsep.join([str(ROOT), *filter(None, [os.getenv("PYTHONPATH")])])  # For the tasks.
 
     def start(program, *arguments):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         process = subprocess.Popen(
             [sys.executable, "-m", f"distributed.cli.dask_{program}", *local, *arguments],
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "2"},
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "2", "PYTHONPATH": path},
             cwd=folder,
             stderr=subprocess.DEVNULL,
         )
@@ -157,6 +159,32 @@ def test_warnings_and_the_earliest_refusal_come_back(cluster):
         distributed_map(remote_tasks.complain, DATA, range(2))  # The cluster is still usable.
     assert refusal.value.row == 2
     assert [str(one.message) for one in caught] == [f"item {n} is odd" for n in (0, 1, 2, 0, 1)]
+
+
+def test_an_abandoned_task_stops(cluster, tmp_path):
+    with using_cores(1, cluster.address), pytest.raises(RowError):
+        distributed_map(remote_tasks.refuse_or_run_on, (DATA, tmp_path), range(2))
+    deadline = time.monotonic() + 30
+    while not (tmp_path / "stopped").exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_paused_workers_are_not_called_absent(cluster, monkeypatch):
+    def pause_above(share, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = share
+
+    monkeypatch.setattr(scheduler, "WORKER_SECONDS", 0.2)
+    with Client(cluster.address, set_as_default=False) as client:
+        client.run(pause_above, 1e-9)
+        try:
+            while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.running)):
+                time.sleep(0.05)
+            with using_cores(1, cluster.address), pytest.raises(CsvmError, match="are paused"):
+                distributed_map(remote_tasks.where, DATA, range(2))
+        finally:
+            client.run(pause_above, 0.8)
+            client.wait_for_workers(2, timeout=60)
 
 
 def test_a_run_outlives_one_worker_and_reports_the_loss_of_the_last(tmp_path, monkeypatch):

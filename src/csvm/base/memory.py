@@ -1,39 +1,54 @@
 """Refuse work that cannot fit before it starts, and not by the kernel's killing it."""
 
 import math
+import mmap
 import os
-import resource
+import sys
 from contextlib import suppress
 from functools import cache
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from csvm.base import cgroups
 from csvm.base.errors import CsvmError
 
+try:
+    import resource
+except ImportError:  # Only Unix has it.
+    resource = None  # type: ignore[assignment]
+
 CACHE_LINE = 64
+MEMINFO = "/proc/meminfo"
 _ALWAYS_FITS, _BLAS_BUFFER = 32 << 20, 36 << 20
 
 
-def _mapped_and_resident() -> list[int]:
+def _mapped() -> int:
     with suppress(OSError), open("/proc/self/statm") as usage:
-        return [int(pages) * resource.getpagesize() for pages in usage.read().split()[:2]]
-    return [0, 0]
+        return int(usage.read().split()[0]) * mmap.PAGESIZE
+    return 0
 
 
 def address_room() -> float:
     """Bytes that ulimit -v still allows."""
+    if resource is None:
+        return math.inf
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return math.inf if limit == resource.RLIM_INFINITY else limit - _mapped_and_resident()[0]
+    return math.inf if limit == resource.RLIM_INFINITY else limit - _mapped()
+
+
+def _machine_room() -> int:
+    """The RAM that no process holds, or all of it where the system does not say."""
+    with suppress(OSError), open(MEMINFO) as figures:
+        for line in figures:
+            if line.startswith("MemAvailable:"):
+                return int(line.split()[1]) << 10
+    return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE if hasattr(os, "sysconf") else sys.maxsize
 
 
 def available_memory() -> int:
     """Bytes that this process may still take: the least of RAM, its container's and ulimit -v."""
-    resident = _mapped_and_resident()[1]
-    room = [resource.getpagesize() * os.sysconf("SC_PHYS_PAGES") - resident, address_room()]
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container:
-        room.append(int(container.read()) - resident)
-    return int(max(min(room), 0))
+    return int(max(min(_machine_room(), cgroups.memory_room(), address_room()), 0))
 
 
 @cache

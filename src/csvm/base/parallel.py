@@ -8,11 +8,12 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from csvm.base import cgroups
 from csvm.base.extras import require_extra
 from csvm.base.memory import address_room, reserve_blas_buffer
 from csvm.base.progress import Advance, stage
@@ -50,10 +51,20 @@ class _Team:
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
+_abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
+helper_setup: ContextVar[Callable[[], AbstractContextManager]] = ContextVar(
+    "helper_setup", default=nullcontext
+)
+"""What each helper thread enters first, for settings that threads do not inherit."""
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, within its container's quota.
+
+    `joblib.cpu_count` misses nested groups, and its import would slow every prediction.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, cgroups.cpu_quota()))
 
 
 @contextmanager
@@ -86,9 +97,37 @@ def job_count() -> int:
 
 def checkpoint() -> None:
     """Call between slices of long work: only the main thread hears Ctrl-C by itself."""
-    team = _team.get()
-    if team and team.interrupted:
+    team, abandoned = _team.get(), _abandoned.get()
+    if (team and team.interrupted) or (abandoned and abandoned()):
         raise KeyboardInterrupt
+
+
+@contextmanager
+def stopping_when(abandoned: Callable[[], bool]) -> Iterator[None]:
+    """Interrupt the work inside at its first checkpoint after `abandoned` turns true."""
+    token = _abandoned.set(abandoned)
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
+
+
+def interruptible(call: Callable[[], Result]) -> Result:
+    """Wait for one long library call, which has no checkpoints, and leave it if interrupted."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    def work() -> Result:
+        with helper_setup.get()():
+            return call()
+
+    if address_room() < math.inf:  # Another thread would need a BLAS buffer of its own.
+        return call()
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(copy_context().run, work)
+    pool.shutdown(wait=False)
+    while not wait([future], 0.1).done:
+        checkpoint()
+    return future.result()
 
 
 def thread_map(
@@ -152,7 +191,8 @@ class _Batch:
 
     def _help(self) -> None:
         try:
-            self._work()
+            with helper_setup.get()():
+                self._work()
         except KeyboardInterrupt as interrupt:
             self.errors[-1] = interrupt
         self.team.add_idle(1)

@@ -1,43 +1,25 @@
-"""Running coarse tasks on a Dask cluster, through joblib's backend."""
+"""Running coarse tasks on a Dask cluster."""
 
 import logging
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from distributed import Client, KilledWorker
-from joblib import Parallel, delayed
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, KilledWorker, Reschedule, get_worker
 
 from csvm.base.errors import CsvmError, warn
+from csvm.base.parallel import stopping_when
 from csvm.base.shipping import Outcome, Parcel, perform
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 10
 _CALLS_REMEMBERED = 8
-
-
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int | None) -> int:
-        return 2  # joblib keeps the work at home if this is 1. The scheduler decides the rest.
-
-    def submit(self, func: Any, callback: Any = None) -> Any:
-        """joblib would wait for ever for a task that Dask itself gave up on."""
-        future = super().submit(func, callback)
-        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        """joblib's own needs its process pools, which the commands keep it from importing."""
-        if isinstance(out, BaseException):
-            raise out
-        return out
 
 
 class Scheduler:
@@ -53,6 +35,11 @@ class Scheduler:
             try:
                 self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
             except TimeoutError:
+                if self._client.nthreads():
+                    raise CsvmError(
+                        f"the workers of the Dask scheduler at {self._address} are paused, as they "
+                        "are short of memory. Restart them with a higher --memory-limit."
+                    ) from None
                 raise CsvmError(
                     f"the Dask scheduler at {self._address} has no workers. "
                     f"Start one with: dask worker {self._address}"
@@ -67,15 +54,14 @@ class Scheduler:
         results = []
         with self._reporting():
             held = self._send(parcels)
-            backend = _Backend(client=self._client)
-            parallel = Parallel(-1, backend, "generator", pre_dispatch="all", batch_size=1)
-            replies: Generator = parallel(delayed(perform)(order, *held) for order in orders)
+            futures = [self._client.submit(_perform, order, *held, pure=False) for order in orders]
             try:
-                for reply in replies:
-                    results.append(_unwrapped(pickle.loads(reply)))
+                for future in futures:
+                    results.append(_unwrapped(pickle.loads(future.result())))
                     on_each()
-            except BaseException as error:
-                replies.throw(error)  # joblib abandons the other tasks, and raises it again.
+            finally:
+                for future in futures:
+                    future.release()  # Dask cancels a task that nobody waits for.
         return results
 
     def _send(self, parcels: list[Parcel]) -> list[Any]:
@@ -113,6 +99,17 @@ class Scheduler:
                 f"{name} failed ({cause}). "
                 "Its scheduler and workers need the same csvm and Dask as this machine."
             ) from error
+
+
+def _perform(order: bytes, *parcels: Parcel) -> bytes:
+    """On a worker. Dask only marks a running task as cancelled, so the task must look."""
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    try:
+        with stopping_when(lambda: task.state == "cancelled"):
+            return perform(order, *parcels)
+    except KeyboardInterrupt:
+        raise Reschedule from None  # It runs again only if it is wanted after all.
 
 
 def _unwrapped(outcome: Outcome) -> Any:

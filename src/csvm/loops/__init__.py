@@ -10,13 +10,14 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from numpy._core._multiarray_umath import __cpu_features__ as cpu
+import numpy as np
 
-_NEEDS = {
-    "v4": ("AVX512F", "AVX512CD", "AVX512VL", "AVX512BW", "AVX512DQ"),
-    "v3": ("AVX2", "FMA3", "F16C"),
-    "base": (),
-    "python": (),
+# What each build needs of the processor: as NumPy names it from 2.4 on, or as it did before.
+_NEEDS: dict[str, list[set[str]]] = {
+    "v4": [{"X86_V4"}, {"AVX512_SKX"}],
+    "v3": [{"X86_V3"}, {"AVX2", "FMA3", "F16C"}],
+    "base": [set()],
+    "python": [],
 }
 
 
@@ -25,7 +26,9 @@ def _builds() -> list[str]:
     names = list(_NEEDS)
     cap = os.environ.get("CSVM_LOOPS", "")
     allowed = names[names.index(cap) if cap in names else 0 : -1]
-    return [name for name in allowed if all(cpu.get(feature) for feature in _NEEDS[name])]
+    simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    present = {*simd.get("baseline", ()), *simd.get("found", ())}
+    return [name for name in allowed if any(needs <= present for needs in _NEEDS[name])]
 
 
 @cache

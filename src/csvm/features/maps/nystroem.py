@@ -14,6 +14,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
+from csvm.base.parallel import interruptible
 from csvm.base.stored import require
 from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
@@ -69,7 +70,7 @@ class Nystroem(Step):
         matrix = self.kernel.against(self.landmarks, np.float64).block(self.landmarks)
         if not np.isfinite(matrix).all():
             raise CsvmError("the kernel's values overflow. Scale the data (--scale) or lower -g.")
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = interruptible(lambda: np.linalg.eigh(matrix))
         values = abs(values)  # The sigmoid kernel's negative directions tell classes apart too.
         dtype = self._panel.points.dtype
         kept = values > (1e-9 if dtype == np.float32 else 1e-13) * values.max()
