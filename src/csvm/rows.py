@@ -16,6 +16,7 @@ from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import Stored, require, require_array
 
 RAW_WIDTH = 2**31
+_FINGERPRINTED_VALUES = 1 << 19  # In one thread's block.
 
 _loops = loops.load("rows")
 
@@ -52,6 +53,7 @@ class SparseRows(Stored):
         return self.with_values(self.values.astype(dtype, copy=False))
 
     def with_values(self, values: np.ndarray) -> "SparseRows":
+        """The same entries, holding other values."""
         return SparseRows(self.starts, self.indices, values, self.width)
 
     def keep_entries(self, kept: np.ndarray) -> "SparseRows":
@@ -61,6 +63,7 @@ class SparseRows(Stored):
         return SparseRows(starts, self.indices[entries], self.values[entries], self.width)
 
     def row_of_entry(self, entry: int) -> int:
+        """The number of the row that holds an entry."""
         return int(np.searchsorted(self.starts, entry, side="right")) - 1
 
     def per_entry(self, per_row: np.ndarray) -> np.ndarray:
@@ -72,12 +75,13 @@ class SparseRows(Stored):
         return self.with_values(self.values * self.per_entry(factors.astype(self.values.dtype)))
 
     def squared_norms(self) -> np.ndarray:
+        """Each row's squared length, as float64."""
         norms = np.empty(len(self))
         _loops.squared_norms(self.starts, self.values, norms)
         return norms
 
     def fingerprints(self) -> np.ndarray:
-        """A uint64 for each row. Equal rows, dense or sparse, have equal ones."""
+        """A uint64 for each row. Equal rows, dense or sparse, have equal ones; others rarely."""
         out, bits = np.empty(len(self), np.uint64), self.astype(np.float64).values.view(np.uint64)
         _loops.fingerprint_sparse(self.starts, self.indices, bits, out)
         return out
@@ -176,6 +180,25 @@ class DenseRows(Stored):
 
 
 Rows = SparseRows | DenseRows
+
+
+def first_equal(rows: Rows) -> np.ndarray:
+    """For each row, the number of the first row equal to it, which may be its own, as int64.
+
+    Fingerprints propose the candidates, and a comparison of the values decides.
+    """
+    blocks = spans(len(rows), _FINGERPRINTED_VALUES * len(rows) // (rows.values.size + 1))
+    keys = thread_map(lambda block: rows[block].fingerprints(), blocks)
+    if isinstance(rows, DenseRows):
+        starts = np.arange(len(rows) + 1) * rows.values.shape[1]
+        entries = starts, np.zeros(0, np.int32), rows.values.ravel()
+    else:
+        rows = rows if rows.values.all() else rows.keep_entries(rows.values != 0)
+        entries = rows.starts, rows.indices, rows.values
+    table, firsts = np.full(2 << len(rows).bit_length(), -1), np.empty(len(rows), np.int64)
+    if len(rows):
+        _loops.first_equal(*entries, np.concatenate(keys).view(np.int64), table, firsts)
+    return firsts
 
 
 def starts_from(lengths: np.ndarray) -> np.ndarray:

@@ -9,9 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from csvm.features.columns import Columns
-from csvm.features.step import BLOCK_ROWS, fill_by_blocks
 from csvm.learn.problem import Problem
-from csvm.rows import RAW_WIDTH, DenseRows
+from csvm.rows import DenseRows, first_equal
 
 _SORTED_ROWS, _SORTED_FEATURES = 4096, 8
 _HEAVIEST = 2.0  # In mean weights.
@@ -19,22 +18,18 @@ _HEAVIEST = 2.0  # In mean weights.
 
 def distinct_rows(problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the rows to train on, in random order, and their row weights."""
-    keys = fill_by_blocks(
-        lambda block: block.fingerprints()[:, None], problem.rows, 1, np.uint64, BLOCK_ROWS
-    ).ravel()
-    keys += DenseRows(problem.targets[:, None], first=RAW_WIDTH).fingerprints()
-    weighted = np.flatnonzero(problem.weights)
-    order = weighted[np.argsort(keys[weighted])]
-    starts = np.flatnonzero(np.r_[True, keys[order[1:]] != keys[order[:-1]]])
-    totals = np.zeros(len(problem))
-    totals[np.minimum.reduceat(order, starts)] = np.add.reduceat(problem.row_weights[order], starts)
+    firsts, weighted = first_equal(problem.rows), np.flatnonzero(problem.weights)
+    # A row and its target together are equal just if this pair of numbers is.
+    groups = first_equal(DenseRows(np.column_stack([firsts, problem.targets])[weighted]))
+    totals = np.bincount(weighted[groups], problem.row_weights[weighted], len(problem))
     chosen = np.flatnonzero(totals)
     if len(chosen) <= _SORTED_ROWS:
         # Chance matters most to small data, so there the file's order of rows is undone. Sorting
-        # by values, unlike by keys, gives the same order in any units.
+        # by values, unlike by fingerprints, gives the same order in any units.
         rows = problem.rows[chosen]
         leading = Columns(Columns.fit(rows).used[:_SORTED_FEATURES]).to_array(rows, np.float64)
-        chosen = chosen[np.lexsort((keys[chosen], *leading.T[::-1]))]
+        keys = problem.targets[chosen], rows.fingerprints(), *leading.T[::-1]
+        chosen = chosen[np.lexsort(keys)]
     # Dual descent moves a heavy row no faster than a light one, so it is split again.
     copies = np.ceil(totals / (_HEAVIEST * totals[chosen].mean())).astype(np.int64)
     chosen = rng.permutation(np.repeat(chosen, copies[chosen]))

@@ -108,10 +108,11 @@ def mixed(bits: np.uint64, column: int) -> np.uint64:
     """A scramble of a value's bits and its column. Zero, of either sign, gives zero."""
     word: np.uint64 = np.uint64(bits << np.uint64(1))
     word = np.uint64(word | (bits >> np.uint64(63)) * np.uint64(word != 0))
-    salt: np.uint64 = np.uint64(2 * column + 1) * np.uint64(0x2545F4914F6CDD1D)
-    word = np.uint64(word ^ (word >> np.uint64(32))) * salt
-    word = np.uint64(word ^ (word >> np.uint64(29))) * np.uint64(0x3C79AC492BA7B653)
-    return np.uint64(word ^ (word >> np.uint64(32)))
+    # Added, the column changes low bits that round numbers leave empty.
+    z: np.uint64 = np.uint64(word + np.uint64(column + 1) * np.uint64(0x2545F4914F6CDD1D))
+    z = np.uint64(z ^ (z >> np.uint64(30))) * np.uint64(0x3F58476D1CE4E5B9)
+    z = np.uint64(z ^ (z >> np.uint64(27))) * np.uint64(0x14D049BB133111EB)
+    return np.uint64(z ^ (z >> np.uint64(31))) * np.uint64(word != 0)
 
 
 # pythran export fingerprint_sparse(int64[], int32[], uint64[], uint64[])
@@ -134,3 +135,42 @@ def fingerprint_dense(bits: np.ndarray, first: int, out: np.ndarray) -> None:
         for column in range(bits.shape[1]):
             total += mixed(bits[row, column], first + column)
         out[row] = total
+
+
+def are_equal(
+    starts: np.ndarray, indices: np.ndarray, values: np.ndarray, row: int, other: int
+) -> bool:
+    length: int = starts[row + 1] - starts[row]
+    if length != starts[other + 1] - starts[other]:
+        return False
+    for offset in range(length):
+        left: int = abs(starts[row] + offset)
+        right: int = abs(starts[other] + offset)
+        if values[left] != values[right] or (len(indices) > 0 and indices[left] != indices[right]):
+            return False
+    return True
+
+
+# pythran export first_equal(int64[], int32[], float32[] or float64[], int64[], int64[], int64[])
+def first_equal(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    keys: np.ndarray,
+    table: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[i] = the first row with row i's key and entries. Dense rows have no `indices`.
+
+    `table` is a hash table of rows: all -1, and a power of two that is longer than `out`.
+    """
+    mask: int = len(table) - 1
+    for row in range(len(out)):
+        slot: int = keys[row] & mask
+        while table[slot] >= 0 and not (
+            keys[table[slot]] == keys[row] and are_equal(starts, indices, values, row, table[slot])
+        ):
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot] = row
+        out[row] = table[slot]
