@@ -96,13 +96,10 @@ def overlap_weights(
         norms[row] = norm
 
 
-# pythran export accumulate(float32[:, :] order(C), uint32[], float64[:, :] order(C), float64[])
-def accumulate(points: np.ndarray, owners: np.ndarray, sums: np.ndarray, norms: np.ndarray) -> None:
-    """Add each point's leading columns, and their squared norm, to its cluster's totals."""
+# pythran export accumulate(float32[:, :] order(C), uint32[], float64[:, :] order(C))
+def accumulate(points: np.ndarray, owners: np.ndarray, sums: np.ndarray) -> None:
+    """Add each point to its cluster's sum."""
     for row in range(len(points)):
         point, total = points[row], sums[owners[row]]
-        norm = 0.0
         for column in range(len(total)):
             total[column] += point[column]
-            norm += float(point[column]) * float(point[column])
-        norms[owners[row]] += norm

@@ -1,16 +1,18 @@
-"""Lloyd's k-means and nearest-centre search on narrow float32 points."""
+"""Lloyd's k-means, and nearest-centre search on narrow float32 points."""
 
 from __future__ import annotations  # Naming np.random would import it, even to predict.
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from csvm import loops
-from csvm.base.parallel import spans, thread_map
+from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.base.stored import Stored, require, require_array
+from csvm.rows import DenseRows, Rows, SparseRows
 
 FLAT_LIMIT = 512
 """Up to this many centres, every one is tried."""
@@ -131,16 +133,49 @@ def kmeans(
     # Equal points have equal projections, and others almost never do.
     keys = np.einsum("ij,j->i", sample, rng.random(sample.shape[1]))
     centres = sample[np.sort(np.unique(keys, return_index=True)[1])[:count]]
+
+    def nearest(means: np.ndarray) -> np.ndarray:
+        return Centres.indexed(means.astype(np.float32), rng).nearest(sample, 1).ravel()
+
+    means, owners = lloyd(DenseRows(sample), centres, nearest, rounds)
+    sizes, norms = np.bincount(owners), np.bincount(owners, DenseRows(sample).squared_norms())
+    sizes, norms = sizes[sizes > 0], norms[sizes > 0]
+    scatter = np.maximum(norms - sizes * _squared_norms(means), 0)
+    return means.astype(np.float32), (scatter + 2 * scatter.sum() / size) / (sizes + 2)
+
+
+def lloyd(
+    rows: Rows,
+    centres: np.ndarray,
+    nearest: Callable[[np.ndarray], np.ndarray],
+    rounds: int,
+    keep_empty: bool = False,
+    tolerance: float = 0.0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lloyd's algorithm from `centres`, (k, width). Returns the means, and each row's cluster.
+
+    `nearest` gives each row's cluster under some centres. It ends when no row changes cluster, or
+    the centres move less than `tolerance` on average. An empty cluster is dropped from the means,
+    unless it is to keep its centre. Dense rows are float32.
+    """
     owners = np.zeros(0, np.uint32)
     for _ in range(rounds):
-        previous, owners = owners, Centres.indexed(centres, rng).nearest(sample, 1).ravel()
-        sums, norms = np.zeros(centres.shape), np.zeros(len(centres))
-        _loops.accumulate(sample, owners, sums, norms)
-        sizes = np.bincount(owners, minlength=len(centres))
-        filled = sizes > 0
-        sizes, means = sizes[filled], sums[filled] / sizes[filled, None]
-        centres = means.astype(np.float32)
-        if np.array_equal(previous, owners):
+        checkpoint()
+        previous, owners = owners, nearest(centres)
+        sizes = np.bincount(owners, minlength=len(centres))[:, None]
+        sums = _cluster_sums(rows, owners, len(centres))
+        means = np.where(sizes > 0, sums / np.maximum(sizes, 1), centres)
+        settled = tolerance and np.linalg.norm(means - centres, axis=1).mean() <= tolerance
+        centres = means if keep_empty else means[sizes.ravel() > 0]
+        if settled or np.array_equal(previous, owners):
             break
-    scatter = np.maximum(norms[filled] - sizes * _squared_norms(means), 0)
-    return centres, (scatter + 2 * scatter.sum() / size) / (sizes + 2)
+    return centres, owners
+
+
+def _cluster_sums(rows: Rows, owners: np.ndarray, count: int) -> np.ndarray:
+    if isinstance(rows, SparseRows):
+        cells = rows.per_entry(owners * np.int64(rows.width)) + rows.indices
+        return np.bincount(cells, rows.values, count * rows.width).reshape(count, rows.width)
+    sums = np.zeros((count, rows.width))
+    _loops.accumulate(rows.values, owners, sums)
+    return sums

@@ -15,8 +15,8 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
-from csvm.base.parallel import checkpoint
 from csvm.base.stored import require, require_array
+from csvm.features.clustering.kmeans import lloyd
 from csvm.features.step import Step, fill_by_blocks, rows_per_block
 from csvm.rows import RAW_WIDTH, DenseRows, Rows, SparseRows
 
@@ -35,27 +35,27 @@ class PaperBlocks(Step):
         if (count + 1) * (rows.width + 1) > RAW_WIDTH:
             raise CsvmError(f"{count} clusters of {rows.width} features are too many. Lower -k.")
         require_memory(32 * count * rows.width, f"{count} cluster centres", "Lower -k.")
-        centres = rows[rng.integers(len(rows), size=count)].to_array(np.float64).T.copy()
+        centres = rows[rng.integers(len(rows), size=count)].to_array(np.float64)
         sparse = rows.to_sparse()
         if 4 * len(sparse.values) > len(rows) * rows.width:
             rows = DenseRows(rows.to_array(np.float64))
-        slots = sparse.indices * np.int64(count)
-        for _ in range(ROUNDS):
-            checkpoint()
-            owners = cls(centres, lam).nearest(rows)
-            sizes = np.bincount(owners, minlength=count)
-            sums = np.bincount(slots + sparse.per_entry(owners), sparse.values, centres.size)
-            moved = np.where(sizes > 0, sums.reshape(-1, count) / np.maximum(sizes, 1), centres)
-            shift, centres = np.linalg.norm(moved - centres, axis=0).mean(), moved
-            if shift <= SETTLED_SHIFT:
-                break
-        return cls(centres, lam)
+
+        def step(means: np.ndarray) -> PaperBlocks:
+            return cls(np.ascontiguousarray(means.T), lam)
+
+        def nearest(means: np.ndarray) -> np.ndarray:
+            return step(means).nearest(rows)
+
+        means, _ = lloyd(sparse, centres, nearest, ROUNDS, keep_empty=True, tolerance=SETTLED_SHIFT)
+        return step(means)
 
     @cached_property
     def _half_norms(self) -> np.ndarray:
         return np.square(self.centres).sum(axis=0) / 2
 
     def nearest(self, rows: Rows) -> np.ndarray:
+        """The number of each row's nearest centre."""
+
         def closest(block: Rows) -> np.ndarray:
             closeness = block.dot(self.centres)
             closeness -= self._half_norms
