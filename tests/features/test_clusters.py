@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from csvm.features.clustering.clusters import Clusters
 from csvm.features.clustering.kmeans import Centres, kmeans
-from csvm.features.clustering.metric import POWER, stretching
+from csvm.features.clustering.metric import POWER, metric_factor
 from csvm.features.clustering.paper import PaperBlocks
 from csvm.features.clustering.space import Space
 from csvm.rows import DenseRows
@@ -62,7 +62,7 @@ def test_a_wide_space_keeps_the_distances_of_low_rank_rows(width):
 def test_the_full_metric_is_a_power_of_the_blended_moments():
     slopes = np.random.default_rng(0).normal(size=(50, 4)) @ np.tril(np.ones((4, 4)))
     moments = slopes.T @ slopes
-    matrix = stretching(moments, "full").astype(float)
+    matrix = metric_factor(moments, "full").astype(float)
     values, vectors = np.linalg.eigh(matrix @ matrix.T)
     blend = (moments + np.diag(np.diag(moments))) / np.trace(moments)
     assert_allclose((vectors * values ** (0.5 / POWER)) @ vectors.T, blend, atol=1e-5)

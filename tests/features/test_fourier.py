@@ -24,11 +24,11 @@ def wide_rows():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_loops_waves_are_cosines_and_sines(dtype):
-    turns = np.r_[np.linspace(-3, 3, 481), 1000.125, -1e9][None].astype(dtype)
-    out = np.empty((1, 2 * turns.size), np.float32)
-    loops.load("fourier").waves(turns, np.full(1, 2, np.float32), out)
-    angles = 2 * np.pi * (turns.astype(float) % 1)
+def test_the_loop_gives_cosines_and_sines(dtype):
+    phases = np.r_[np.linspace(-3, 3, 481), 1000.125, -1e9][None].astype(dtype)
+    out = np.empty((1, 2 * phases.size), np.float32)
+    loops.load("fourier").cos_sin(phases, np.full(1, 2, np.float32), out)
+    angles = 2 * np.pi * (phases.astype(float) % 1)
     assert_allclose(out, 2 * np.hstack([np.cos(angles), np.sin(angles)]), atol=2e-6)
 
 

@@ -11,7 +11,7 @@ from csvm.learn.exact_types import pose_duals, variables
 from csvm.learn.options import Options
 from csvm.rows import DenseRows
 from csvm.solvers.smo import solver
-from csvm.solvers.smo.gram import Allowance, ComputedGram
+from csvm.solvers.smo.gram import CacheBudget, ComputedGram
 from tests.features.test_kernels import by_definition
 from tests.support import blobs
 
@@ -32,15 +32,15 @@ def solved(svm_type, megabytes, name="rbf", C=4.0):
     )
     members = variables(options, ROWS)
     gram = ComputedGram(Layout.of(kernel, rows), rows, members, name != "linear")
-    solver.solve(gram, duals, TOLERANCE, Allowance(megabytes * 2**20))
+    solver.solve(gram, duals, TOLERANCE, CacheBudget(megabytes * 2**20))
     return duals, start, by_definition(kernel, matrix[members], matrix[members])
 
 
 def assert_optimal(duals, start, matrix):
-    beta, pull = duals.beta, start.pull - duals.beta @ matrix
+    beta, neg_grad = duals.beta, start.neg_grad - duals.beta @ matrix
     assert (duals.low <= beta).all() and (beta <= duals.high).all()
-    gains = np.where(beta < duals.high, pull - duals.tube * np.where(beta < 0, -1, 1), -np.inf)
-    losses = np.where(beta > duals.low, pull - duals.tube * np.where(beta > 0, 1, -1), np.inf)
+    gains = np.where(beta < duals.high, neg_grad - duals.tube * np.where(beta < 0, -1, 1), -np.inf)
+    losses = np.where(beta > duals.low, neg_grad - duals.tube * np.where(beta > 0, 1, -1), np.inf)
     for group in slice(duals.split), slice(duals.split, None):
         assert_allclose(beta[:, group].sum(axis=1), start.beta[:, group].sum(axis=1), atol=1e-6)
         gaps = gains[:, group].max(1, initial=-np.inf) - losses[:, group].min(1, initial=np.inf)

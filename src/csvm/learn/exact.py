@@ -7,7 +7,7 @@ import numpy as np
 
 from csvm.features.step import fill_by_blocks
 from csvm.learn.exact_options import (
-    allowance_for,
+    cache_budget,
     check_solution,
     reproducing,
     settled,
@@ -39,7 +39,7 @@ def fit_path(
             yield from cells.fit_path(costs)
             return
         options = replace(options, clusters=1)
-    pairs, solution = Pairs.of(problem, kernel, allowance_for(options)), None
+    pairs, solution = Pairs.of(problem, kernel, cache_budget(options)), None
     warn_if_long(pairs, options)
     pairs = pairs.keeping_values(len(costs))
     for cost in costs:

@@ -17,7 +17,7 @@ from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
-from csvm.learn.exact_options import allowance_for, check_solution, reproducing
+from csvm.learn.exact_options import cache_budget, check_solution, reproducing
 from csvm.learn.exact_pairs import Pairs, Solution
 from csvm.learn.exact_probability import held_out_scores, pairwise_sigmoids
 from csvm.learn.folds import Shuffler
@@ -26,7 +26,7 @@ from csvm.learn.problem import Fit, Problem
 from csvm.model.local_kernel import LocalKernelMachine
 from csvm.model.machine import Machine, NoChoice
 from csvm.model.model import CLASSIFY
-from csvm.solvers.smo.gram import Allowance
+from csvm.solvers.smo.gram import CacheBudget
 
 ROWS_PER_CLUSTER = 4000
 """For -k auto. Smaller clusters are little quicker, and lose accuracy on noisy data."""
@@ -43,7 +43,7 @@ class Cells:
     blank: LocalKernelMachine  # All but the machines.
     members: list[np.ndarray]
     homes: np.ndarray  # Each row's nearest cluster.
-    allowance: Allowance
+    budget: CacheBudget
 
     @classmethod
     def of(cls, problem: Problem, options: Options, kernel: Kernel) -> Cells | None:
@@ -76,7 +76,7 @@ class Cells:
             line[problem.classes[own]] = True
         blank = LocalKernelMachine(kernel, columns, space, centres, (), present)
         options = replace(options, clusters=count)
-        return cls(problem, options, blank, members, nearest[::2], allowance_for(options))
+        return cls(problem, options, blank, members, nearest[::2], cache_budget(options))
 
     def fit_path(self, costs: Sequence[float]) -> Iterator[Fit]:
         solutions: list[Solution | None] = [None] * len(self.members)
@@ -123,7 +123,7 @@ def _fit_cell(job: tuple[Cells, Options, list[Solution | None]], cell: int) -> _
     problem = cells.problem.subset(cells.members[cell])
     if problem.task == CLASSIFY and len(problem.labels) == 1:
         return _Answer(NoChoice())
-    pairs = Pairs.of(problem, cells.blank.kernel, cells.allowance)
+    pairs = Pairs.of(problem, cells.blank.kernel, cells.budget)
     solution = pairs.solve(options, starts[cell])
     check_solution(solution, pairs, options)
     answer = _Answer(pairs.machine(solution, options), solution)

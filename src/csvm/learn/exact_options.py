@@ -10,7 +10,7 @@ from csvm.learn.exact_pairs import Pairs, Solution
 from csvm.learn.exact_types import C_SVC, EPSILON_SVR, NU_SVC, NU_SVR, ONE_CLASS_SVM
 from csvm.learn.options import Options, spell
 from csvm.learn.problem import Problem
-from csvm.solvers.smo.gram import Allowance
+from csvm.solvers.smo.gram import CacheBudget
 
 _DEFAULT_MEGABYTES = 640
 _LONG_JOB = 6e10  # Nanoseconds for the pairs' whole matrices. Solving often takes longer.
@@ -58,8 +58,8 @@ def reproducing(options: Options) -> Options:
     return replace(options, **idle)
 
 
-def allowance_for(options: Options) -> Allowance:
-    return Allowance((options.cache_size or _DEFAULT_MEGABYTES) * 2.0**20)
+def cache_budget(options: Options) -> CacheBudget:
+    return CacheBudget((options.cache_size or _DEFAULT_MEGABYTES) * 2.0**20)
 
 
 def _check_nu(problem: Problem, options: Options) -> None:

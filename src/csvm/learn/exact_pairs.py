@@ -34,7 +34,7 @@ from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
 from csvm.solvers.smo.gram import (
     READING_COST,
-    Allowance,
+    CacheBudget,
     ComputedGram,
     Gram,
     StoredGram,
@@ -66,27 +66,27 @@ class Pairs:
     problem: Problem
     kernel: Kernel
     gram: Gram
-    allowance: Allowance
+    budget: CacheBudget
 
     @classmethod
-    def of(cls, problem: Problem, kernel: Kernel, allowance: Allowance) -> Pairs:
+    def of(cls, problem: Problem, kernel: Kernel, budget: CacheBudget) -> Pairs:
         classes = max(len(problem.labels), 2)
         require_memory(
             classes * (24.0 * len(problem) + 250.0 * classes),
             f"the pairs of {classes} classes",
             "Leave out the kernel options, or use --map auto: both fit one model for each class.",
         )
-        return cls(problem, kernel, _gram_of(problem.rows, kernel), allowance)
+        return cls(problem, kernel, _gram_of(problem.rows, kernel), budget)
 
     @np.errstate(all="ignore")
     def keeping_values(self, fits: int) -> Pairs:
         """With the whole matrix stored, if it is small and so many fits or pairs repay that."""
         gram = self.gram
         reused = fits > 1 or self.classes > _CLASSES_WORTH_KEEPING
-        small = len(gram) <= min(0.8 * self.allowance.most_rows(gram), _MOST_KEPT_ROWS)
+        small = len(gram) <= min(0.8 * self.budget.most_rows(gram), _MOST_KEPT_ROWS)
         if not (reused and small) or gram.cost < 2 * READING_COST or self.kernel.name == "linear":
             return self
-        return replace(self, gram=gram.stored(), allowance=Allowance(self.allowance.size / 2))
+        return replace(self, gram=gram.stored(), budget=CacheBudget(self.budget.size / 2))
 
     @cached_property
     def members(self) -> list[np.ndarray]:
@@ -244,11 +244,11 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
         start = np.tile(start, (len(folding.numbers), 1))
     weights = weights.reshape(-1, rows.shape[1])
     duals = pose_duals(options, problem.targets[rows[0]], weights, split, start)
-    targets = duals.pull.copy()
+    targets = duals.neg_grad.copy()
     if len(rows) == 1:
         gram = pairs.gram[rows[0, variables(options, rows.shape[1])]]
         scalable = folding.folds is None and options.svm_type in (C_SVC, EPSILON_SVR)
-        solve(gram, duals, options.tol, pairs.allowance, scalable)
+        solve(gram, duals, options.tol, pairs.budget, scalable)
     else:
         distinct, places = np.unique(rows, return_inverse=True)
         matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)

@@ -62,13 +62,13 @@ def pose_duals(
     elif start is not None:
         total = np.minimum(_sums(up), _sums(down))
         beta = _summing_to(total, up, high) - _summing_to(total, down, -low)
-    pull = np.zeros(bounds.shape)
+    neg_grad = np.zeros(bounds.shape)
     if kind not in (NU_SVC, ONE_CLASS_SVM):
-        pull += np.where(positive, 1, -1) if kind == C_SVC else targets
+        neg_grad += np.where(positive, 1, -1) if kind == C_SVC else targets
     tube = float(options.epsilon) if kind == EPSILON_SVR else 0.0
     split = split if kind in (NU_SVC, NU_SVR) else bounds.shape[1]
     beta, low, high = map(np.ascontiguousarray, (beta, low, high))
-    return Duals(beta, pull, low, high, tube, split, np.zeros(len(beta), np.int64))
+    return Duals(beta, neg_grad, low, high, tube, split, np.zeros(len(beta), np.int64))
 
 
 def _sums(values: np.ndarray) -> np.ndarray:
@@ -89,9 +89,9 @@ def read_duals(
 ) -> tuple[np.ndarray, np.ndarray, Figures]:
     """The rows' coefficients and decision values, and the figures, given the duals' targets."""
     assert options.C is not None
-    kind, beta, survey = options.svm_type, duals.beta, duals.survey()
-    rho, fitted = -survey.levels.mean(axis=0), targets - duals.pull
-    half_gap = (survey.levels[-1] - survey.levels[0]) / 2
+    kind, beta, kkt = options.svm_type, duals.beta, duals.check_kkt()
+    rho, fitted = -kkt.multipliers.mean(axis=0), targets - duals.neg_grad
+    half_gap = (kkt.multipliers[-1] - kkt.multipliers[0]) / 2
     objective = (beta * (fitted / 2 - targets) + duals.tube * abs(beta)).sum(axis=1)
     bounds = np.maximum(duals.high, -duals.low)
     if kind == NU_SVR:
@@ -112,7 +112,7 @@ def read_duals(
     if kind in (C_SVC, NU_SVC):  # With one class left out, the other always wins.
         leaning = duals.high.any(axis=1) - duals.low.any(axis=1).astype(float)
         rho, implied = np.where(leaning, -leaning, rho), np.where(vectors, implied, np.nan)
-    figures = Figures(rho + 0.0, objective, implied, vectors, bounded, duals.steps, survey.gaps)
+    figures = Figures(rho + 0.0, objective, implied, vectors, bounded, duals.steps, kkt.gaps)
     return beta, fitted - rho[:, None], figures
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from csvm.base.parallel import spans
 from csvm.learn.exact import fit
-from csvm.learn.exact_options import allowance_for, check_solution, settled, warn_if_long
+from csvm.learn.exact_options import cache_budget, check_solution, settled, warn_if_long
 from csvm.learn.exact_pairs import Folding, Pairs
 from csvm.learn.folds import Shuffler, others
 from csvm.learn.options import KERNEL, Options
@@ -25,7 +25,7 @@ def fold_models(problem: Problem, options: Options, folds: list[np.ndarray]) -> 
     if options.probability and problem.task != REGRESS:
         yield from _calibrated_models(problem, options, folds)
         return
-    pairs = Pairs.of(problem, kernel, allowance_for(options))
+    pairs = Pairs.of(problem, kernel, cache_budget(options))
     warn_if_long(pairs, options)
     numbers = np.empty((len(problem), 1), np.int64)
     for number, fold in enumerate(folds):

@@ -20,7 +20,7 @@ from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
 from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import MAX_PASSES, Expanded, Loss, solve
-from csvm.solvers.linear.newton import Known, Primal, minimise
+from csvm.solvers.linear.newton import CachedHessian, Primal, minimise
 
 LOGISTIC, SQUARED, HINGE = "logistic", "squared hinge", "hinge"
 
@@ -141,15 +141,15 @@ class _Path:
         self.violation = options.tol * {1: 1 / 4, 3: 1 / 20}.get(options.svm_type or 0, 0)
         self.weights: np.ndarray | None = None
         self.duals: np.ndarray | None = None
-        self.known: Known | None = None
+        self.hessian: CachedHessian | None = None
 
     def solve(self, loss: Loss) -> list[Primal]:
         if self.by_dual:
             answers = self._descend(loss)
         else:
             logistic = self.solver.loss == LOGISTIC
-            answers = minimise(self.design, loss, logistic, self.gap, self.weights, self.known)
-            self.known = answers[0].known
+            answers = minimise(self.design, loss, logistic, self.gap, self.weights, self.hessian)
+            self.hessian = answers[0].hessian
         self.weights = np.array([answer.weights for answer in answers])
         return answers
 

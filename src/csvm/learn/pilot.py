@@ -9,7 +9,7 @@ import numpy as np
 
 from csvm.base.parallel import spans, thread_map
 from csvm.features.clustering.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
-from csvm.features.clustering.metric import stretching
+from csvm.features.clustering.metric import metric_factor
 from csvm.features.clustering.space import (
     COMPONENTS,
     EXACT_WIDTH,
@@ -132,7 +132,7 @@ class Pilot:
         return trial
 
     def _stretched(self, moments: np.ndarray, distance: str) -> _Trial | None:
-        metric = stretching(moments, distance)
+        metric = metric_factor(moments, distance)
         metric = metric if self._frame is None else self._frame @ metric
         return self._try(Space.fit(self._sample, self._rng(), metric, trim=True))
 

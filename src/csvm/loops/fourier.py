@@ -1,4 +1,4 @@
-"""The loops of the Fourier maps. Angles are in turns, so that reducing one is exact."""
+"""The loops of the Fourier maps. Phases are in cycles, so that reducing one is exact."""
 
 import numpy as np
 
@@ -15,11 +15,11 @@ def sine(x: np.float32) -> np.float32:
     return x * (np.float32(1) - square * d)
 
 
-def fill_waves(turns: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
+def fill_cos_sin(phases: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
     half: int = len(out) >> 1
     for column in range(half):
         angle: np.float32 = np.float32(2 * np.pi) * np.float32(
-            turns[column] - np.rint(turns[column])
+            phases[column] - np.rint(phases[column])
         )
         # For |a| <= pi: cos a = sin(pi / 2 - |a|), and sin a = sin(+-pi - a).
         mirrored: np.float32 = min(angle, np.float32(np.pi) - angle)
@@ -27,15 +27,15 @@ def fill_waves(turns: np.ndarray, scale: np.float32, out: np.ndarray) -> None:
         out[np.uint64(half + column)] = scale * sine(max(mirrored, np.float32(-np.pi) - angle))
 
 
-# pythran export waves(float32[:, :] order(C) or float64[:, :] order(C), float32[],
+# pythran export cos_sin(float32[:, :] order(C) or float64[:, :] order(C), float32[],
 #                      float32[:, :] order(C))
-def waves(turns: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
-    """out[i] = scales[i] (cosines, then sines) of the first half as many turns as it has columns.
+def cos_sin(phases: np.ndarray, scales: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = scales[i] (cosines, then sines) of the first half as many phases as it has columns.
 
     An odd column left over is not written.
     """
     for row in range(len(out)):
-        fill_waves(turns[row], np.float32(scales[row]), out[row])
+        fill_cos_sin(phases[row], np.float32(scales[row]), out[row])
 
 
 def add_four_windows(

@@ -14,12 +14,12 @@ from .vectors import add_multiple, add_outer, add_product, dot
 LANES = 16
 VECTOR = 8
 AT_BOUND = 0.999999  # Of C: single precision cannot hold the bound itself.
-# Rows of the `tally` array.
+# Rows of the `stats` array.
 GAP = 0
 DUAL = 1
-DRIFT = 2
+SQUARED_STEPS = 2
 MOVES = 3
-WORST = 4
+VIOLATION = 4
 
 
 def whole_vectors(length: int) -> int:
@@ -75,18 +75,18 @@ def clear(lanes: np.ndarray) -> None:
         lanes[lane] = 0
 
 
-def wake(rests: np.ndarray, live: np.ndarray, awake: np.ndarray) -> int:
-    """Count down a row's rests, and list the live problems in which it has none left."""
+def list_active(skips: np.ndarray, live: np.ndarray, active: np.ndarray) -> int:
+    """Count down the passes for which a row is shrunk, and list the problems where it is active."""
     count = 0
     for lane in live:
-        rest = int(rests[lane])
-        rests[lane] = max(rest - 1, 0)
-        awake[count] = lane
-        count += int(rest == 0)
+        left = int(skips[lane])
+        skips[lane] = max(left - 1, 0)
+        active[count] = lane
+        count += int(left == 0)
     return count
 
 
-def rest_for(passes: float, longest: int) -> int:
+def skip_count(passes: float, longest: int) -> int:
     return int(min(float(longest), passes))
 
 
@@ -145,21 +145,21 @@ def sweep(
     bias_w: np.ndarray,
     local_w: np.ndarray,
     duals: np.ndarray,
-    forced: np.ndarray,
-    rests: np.ndarray,
-    patience: np.ndarray,
-    longest_rest: int,
-    tally: np.ndarray,
+    warm_start: np.ndarray,
+    skips: np.ndarray,
+    shrink_rate: np.ndarray,
+    max_skips: int,
+    stats: np.ndarray,
 ) -> None:
     """Maximise the dual of each `live` problem along each row's coordinate in turn.
 
-    Visits `run` consecutive rows from each start in `order`. If `forced` has rows, the duals
+    Visits `run` consecutive rows from each start in `order`. If `warm_start` has rows, the duals
     move to those values instead; a `frozen` problem is only measured.
-    The weights move by `damping` times a dual's step. A dual held
-    at a bound by some slack rests for slack * patience passes. Adds to `tally` each visited row's
-    share of the duality gap, the change in the dual's terms other than -|v|^2 / 2, and the number
-    of moves and the sum of their squared sizes, measured in scores; and keeps there the largest
-    violation of a row's optimality condition.
+    The weights move by `damping` times a dual's step. Shrinking: a dual held at a bound by some
+    slack is skipped for slack * shrink_rate passes, which `skips` counts down.
+    Adds to `stats` each visited row's share of the duality gap, the change in the dual's terms
+    other than -|v|^2 / 2, and the number of moves and the sum of their squared sizes, measured in
+    scores; and keeps there the largest KKT violation.
     """
     starts, indices, values, dense, bias, norms = shared
     points, centres, nearest, scales, strength = local
@@ -168,13 +168,13 @@ def sweep(
     has_sparse: bool = len(values) > 0
     has_local: bool = nearest.shape[1] > 0
     blocks = np.empty((nearest.shape[1], points.shape[1]), np.float32)
-    awake = np.empty(LANES + 1, np.uint32)
+    active = np.empty(LANES + 1, np.uint32)
     scores = np.zeros(sparse_w.shape[1], duals.dtype)
     steps = np.zeros(sparse_w.shape[1], duals.dtype)
 
     for start in order:
         for row in range(abs(start), abs(min(start + run, len(targets)))):
-            count: int = wake(rests[row], live, awake)
+            count: int = list_active(skips[row], live, active)
             if count == 0:
                 continue
             if has_sparse:
@@ -186,7 +186,7 @@ def sweep(
 
             moved: bool = False
             for turn in range(count):
-                lane: np.uint32 = awake[turn]
+                lane: np.uint32 = active[turn]
                 score: float = float(scores[lane] + dot(dense[row], dense_w[lane], dense.shape[1]))
                 score += bias * bias_w[lane]
                 if has_local:
@@ -198,8 +198,8 @@ def sweep(
                 old: float = float(duals[row, lane])
                 error: float = target - score
                 excess: float = abs(error) - tube if regress else target * error
-                if (old == 0.0 and excess <= 0.0 and len(forced) == 0) or cost == 0.0:
-                    rests[row, lane] = rest_for(abs(excess) * patience[lane], longest_rest)
+                if (old == 0.0 and excess <= 0.0 and len(warm_start) == 0) or cost == 0.0:
+                    skips[row, lane] = skip_count(abs(excess) * shrink_rate[lane], max_skips)
                     continue
 
                 ridge: float = 0.5 / cost if squared else 0.0
@@ -207,27 +207,29 @@ def sweep(
                 slope: float = error - ridge * old
                 curvature: float = max(damping * norms[row] + ridge, 1e-100)
                 best: float = soft_threshold(old * curvature + slope, tube) / curvature
-                if len(forced):
-                    best = float(forced[row, lane])
+                if len(warm_start):
+                    best = float(warm_start[row, lane])
                 highest: float = limit if regress or positive else 0.0
                 lowest: float = -limit if regress or not positive else 0.0
                 allowed: float = min(max(best, lowest), highest)
                 if abs(allowed - old) > (1 - AT_BOUND) * abs(old):
-                    tally[WORST, lane] = max(tally[WORST, lane], abs(best - old) * curvature)
+                    stats[VIOLATION, lane] = max(
+                        stats[VIOLATION, lane], abs(best - old) * curvature
+                    )
                 if not frozen[lane]:
                     duals[row, lane] = allowed
                 step: float = float(duals[row, lane]) - old
 
                 penalty: float = cost * max(excess, 0.0) * (excess if squared else 1.0)
-                tally[GAP, lane] += penalty + tube * abs(old) + old * (0.5 * ridge * old - error)
+                stats[GAP, lane] += penalty + tube * abs(old) + old * (0.5 * ridge * old - error)
                 if step == 0.0:
                     if best * old > 0.0 and abs(best) > limit and abs(old) > AT_BOUND * limit:
-                        rests[row, lane] = rest_for(abs(excess) * patience[lane], longest_rest)
+                        skips[row, lane] = skip_count(abs(excess) * shrink_rate[lane], max_skips)
                     continue
                 gain: float = step * (target - ridge * (old + 0.5 * step))
-                tally[DUAL, lane] += gain - tube * (abs(old + step) - abs(old))
-                tally[DRIFT, lane] += (step * curvature) * (step * curvature)
-                tally[MOVES, lane] += 1.0
+                stats[DUAL, lane] += gain - tube * (abs(old + step) - abs(old))
+                stats[SQUARED_STEPS, lane] += (step * curvature) * (step * curvature)
+                stats[MOVES, lane] += 1.0
 
                 moved = True
                 step *= damping

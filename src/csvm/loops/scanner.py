@@ -84,9 +84,9 @@ def to_double(mantissa: int, exponent: int, cut: bool, powers: np.ndarray) -> tu
     c, d = halves(power)
     rest = ((a * c - product) + a * d + b * c) + b * d
     rest += high * power_low + float(mantissa - int(high)) * power
-    doubt = product * 1e-29
-    value = product + (rest - doubt)
-    above = product + (rest + doubt + (power if cut else 0.0))
+    error_bound = product * 1e-29
+    value = product + (rest - error_bound)
+    above = product + (rest + error_bound + (power if cut else 0.0))
     return value, CONVERTED if value == above else UNDECIDED
 
 

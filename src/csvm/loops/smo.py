@@ -1,8 +1,8 @@
 """Pair updates on the dual that `csvm.solvers.smo.duals` states.
 
-`pull` is targets - K beta. Raising beta_i gains pull_i + rise_i for each unit, and lowering it
-loses pull_i + fall_i, where the offsets hold the tube and are infinite at a bound. A group is
-optimal when no gain exceeds a loss.
+`neg_grad` is the negative gradient g = targets - K beta. Raising beta_i gains g_i + rise_i for each
+unit, and lowering it loses g_i + fall_i, where the offsets hold the tube and are infinite at a
+bound. A group meets the KKT conditions when no gain exceeds a loss.
 """
 
 import numpy as np
@@ -18,25 +18,25 @@ def fall_of(beta: float, low: float, tube: float) -> float:
     return np.inf if beta <= low else (-tube if beta > 0 else tube)
 
 
-def pull_and_gains(
-    pull: np.ndarray,
+def update_gradient(
+    neg_grad: np.ndarray,
     step: float,
     raised: np.ndarray,
     lowered: np.ndarray,
     rise: np.ndarray,
-    level: float,
+    multiplier: float,
     out: np.ndarray,
 ) -> None:
-    """Apply a step to the pulls, and write the gains less `level`, which keeps their digits."""
-    size, base = pull.dtype.type(step), pull.dtype.type(level)
-    for at in range(len(pull)):
-        value = pull[at] - size * (raised[at] - lowered[at])
-        pull[at] = value
+    """Apply a step to g, and write the gains less the `multiplier`, which keeps their digits."""
+    size, base = neg_grad.dtype.type(step), neg_grad.dtype.type(multiplier)
+    for at in range(len(neg_grad)):
+        value = neg_grad[at] - size * (raised[at] - lowered[at])
+        neg_grad[at] = value
         out[at] = value - base + rise[at]
 
 
 def pair_gains(
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     fall: np.ndarray,
     diagonal: np.ndarray,
     row: np.ndarray,
@@ -46,11 +46,15 @@ def pair_gains(
     out: np.ndarray,
 ) -> int:
     """Write what each partner would take off the objective, and count those out of tolerance."""
-    top, first, limit = pull.dtype.type(gain), pull.dtype.type(own), pull.dtype.type(tolerance)
-    zero, floor = pull.dtype.type(0), pull.dtype.type(LEAST_CURVATURE)
+    top, first, limit = (
+        neg_grad.dtype.type(gain),
+        neg_grad.dtype.type(own),
+        neg_grad.dtype.type(tolerance),
+    )
+    zero, floor = neg_grad.dtype.type(0), neg_grad.dtype.type(LEAST_CURVATURE)
     violating = np.int32(0)
-    for at in range(len(pull)):
-        slope = max(top - (pull[at] + fall[at]), zero)
+    for at in range(len(neg_grad)):
+        slope = max(top - (neg_grad[at] + fall[at]), zero)
         out[at] = slope * slope / max(first + diagonal[at] - row[at] - row[at], floor)
         violating += np.int32(slope > limit)
     return int(violating)
@@ -89,7 +93,7 @@ def take_step(
 
 def descend_one(
     matrix: np.ndarray,
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     beta: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
@@ -101,7 +105,7 @@ def descend_one(
     keys: np.ndarray,
     lowest: int,
 ) -> int:
-    count: int = len(pull)
+    count: int = len(neg_grad)
     groups: int = 2 if split < count else 1
     places: int = 1
     while places < count - 1:
@@ -119,30 +123,31 @@ def descend_one(
     i: int = 0
     j: int = 0
     step: float = 0.0
-    levels = np.zeros(2)
+    multipliers = np.zeros(2)
     while True:
         group = (group + 1) & (groups - 1)
         rise, fall = work[2 + group, :count], work[4 + group, :count]
-        pull_and_gains(pull, step, matrix[i], matrix[j], rise, levels[group], work[0])
+        update_gradient(neg_grad, step, matrix[i], matrix[j], rise, multipliers[group], work[0])
         if steps >= most or settled >= groups:
             return steps
         step = 0.0
         settled += 1
         i = largest(keys, lowest, places)
-        gain: float = float(pull[i]) + float(rise[i])
+        gain: float = float(neg_grad[i]) + float(rise[i])
         if gain > -np.inf and pair_gains(
-            pull, fall, work[1], matrix[i], work[1, i], gain, tolerance, work[0]
+            neg_grad, fall, work[1], matrix[i], work[1, i], gain, tolerance, work[0]
         ):
             j = largest(keys, lowest, places)
-            slope: float = gain - (float(pull[j]) + float(fall[j]))
-            bend: float = float(work[1, i]) + float(work[1, j]) - 2 * float(matrix[i, j])
+            slope: float = gain - (float(neg_grad[j]) + float(fall[j]))
+            curvature: float = float(work[1, i]) + float(work[1, j]) - 2 * float(matrix[i, j])
             if slope > 0:
-                step = take_step(beta, low, high, tube, i, j, slope / max(bend, LEAST_CURVATURE))
+                unclipped: float = slope / max(curvature, LEAST_CURVATURE)
+                step = take_step(beta, low, high, tube, i, j, unclipped)
                 work[2 + group, i] = rise_of(beta[i], high[i], tube)
                 work[2 + group, j] = rise_of(beta[j], high[j], tube)
                 work[4 + group, i] = fall_of(beta[i], low[i], tube)
                 work[4 + group, j] = fall_of(beta[j], low[j], tube)
-                levels[group] = gain
+                multipliers[group] = gain
                 settled = 0
                 steps += 1
 
@@ -157,7 +162,7 @@ def descend_one(
 #     float64[:, :] order(C), int64[], int, int64[])
 def descend(
     matrices: np.ndarray,
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     beta: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
@@ -172,21 +177,21 @@ def descend(
 ) -> None:
     """Take up to `most` steps on each dual, with second-order selection (Fan, Chen & Lin, 2005).
 
-    The duals take the matrices in rotation. Updates `pull` and `beta`, and adds to `steps`.
+    The duals take the matrices in rotation. Updates `neg_grad` and `beta`, and adds to `steps`.
     `work` has six rows; `keys` is its first viewed as integers, of which `lowest` is the least.
     """
-    for dual in range(len(pull)):
+    for dual in range(len(neg_grad)):
         steps[dual] += descend_one(
-            matrices[dual % len(matrices)], pull[dual], beta[dual], low[dual], high[dual],
+            matrices[dual % len(matrices)], neg_grad[dual], beta[dual], low[dual], high[dual],
             tube, split, tolerance, most, work, keys, lowest,
         )  # fmt: skip
 
 
-# pythran export survey(
+# pythran export check_kkt(
 #     float64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
 #     float64[:, :] order(C), float, int, int, float64[], float64[], int64[:, :] order(C))
-def survey(
-    pull: np.ndarray,
+def check_kkt(
+    neg_grad: np.ndarray,
     beta: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
@@ -194,61 +199,61 @@ def survey(
     first: int,
     stop: int,
     gaps: np.ndarray,
-    levels: np.ndarray,
-    worst: np.ndarray,
+    multipliers: np.ndarray,
+    pairs: np.ndarray,
 ) -> None:
-    """For one group of each dual: the largest violation, the multiplier, and the worst pair.
+    """For one group of each dual: the largest violation, the multiplier, and the pairs pair.
 
     The multiplier is the mean over free variables, or else the middle of its feasible interval.
     """
-    for dual in range(len(pull)):
+    for dual in range(len(neg_grad)):
         top: float = -np.inf
         bottom: float = np.inf
         total: float = 0.0
         free: int = 0
         for at in range(abs(first), abs(stop)):
-            gain: float = pull[dual, at] + rise_of(beta[dual, at], high[dual, at], tube)
-            loss: float = pull[dual, at] + fall_of(beta[dual, at], low[dual, at], tube)
+            gain: float = neg_grad[dual, at] + rise_of(beta[dual, at], high[dual, at], tube)
+            loss: float = neg_grad[dual, at] + fall_of(beta[dual, at], low[dual, at], tube)
             if gain > top:
                 top = gain
-                worst[dual, 0] = at
+                pairs[dual, 0] = at
             if loss < bottom:
                 bottom = loss
-                worst[dual, 1] = at
+                pairs[dual, 1] = at
             if gain == loss:
                 total += gain
                 free += 1
         gaps[dual] = max(top - bottom, 0.0)
         if free:
-            levels[dual] = total / free
+            multipliers[dual] = total / free
         elif top > -np.inf:
-            levels[dual] = (top + bottom) / 2 if bottom < np.inf else top
+            multipliers[dual] = (top + bottom) / 2 if bottom < np.inf else top
         else:
-            levels[dual] = bottom if bottom < np.inf else 0.0
+            multipliers[dual] = bottom if bottom < np.inf else 0.0
 
 
 # pythran export violations(
 #     float64[:, :] order(C), float64[:, :] order(C), float64[:, :] order(C),
 #     float64[:, :] order(C), float, int, int, float64[], float64[:, :] order(C), bool[])
 def violations(
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     beta: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     tube: float,
     first: int,
     stop: int,
-    levels: np.ndarray,
-    urges: np.ndarray,
+    multipliers: np.ndarray,
+    out: np.ndarray,
     free: np.ndarray,
 ) -> None:
-    """Raise urges[0] and [1] to how far each variable wants up and down, and mark the free."""
-    for dual in range(len(pull)):
+    """Raise out[0] and out[1] to each variable's upward and downward violation. Mark the free."""
+    for dual in range(len(neg_grad)):
         for at in range(abs(first), abs(stop)):
             rise: float = rise_of(beta[dual, at], high[dual, at], tube)
             fall: float = fall_of(beta[dual, at], low[dual, at], tube)
-            value: float = pull[dual, at] - levels[dual]
-            urges[0, at] = max(urges[0, at], value + rise)
-            urges[1, at] = max(urges[1, at], -value - fall)
+            value: float = neg_grad[dual, at] - multipliers[dual]
+            out[0, at] = max(out[0, at], value + rise)
+            out[1, at] = max(out[1, at], -value - fall)
             if rise == fall:
                 free[at] = True

@@ -130,6 +130,7 @@ class Clusters(Stored):
         return anchors
 
     def blocks(self, rows: Rows) -> LocalBlocks:
+        """The local blocks of scaled rows."""
         return self._blocks_at(self._padded_space.points(rows))
 
     def _blocks_at(self, points: np.ndarray) -> LocalBlocks:

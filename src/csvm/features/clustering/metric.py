@@ -13,7 +13,7 @@ POWER = 0.45
 """1/2 would stretch each direction by its mean slope. A little less is safer under noise."""
 
 
-def stretching(moments: np.ndarray, distance: str) -> np.ndarray:
+def metric_factor(moments: np.ndarray, distance: str) -> np.ndarray:
     """The matrix that rows are multiplied by, from M, the sum of the slopes' outer products.
 
     diagonal is diag(M)^p, and full is ((M + diag M) / 2)^p.

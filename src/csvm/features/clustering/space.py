@@ -55,10 +55,10 @@ class Space(Stored):
         points = rows.dot(projection)
         offset = points.mean(axis=0, dtype=np.float64)
         points -= offset.astype(np.float32)
-        spread = np.sqrt(DenseRows(points).squared_norms().mean()) or 1.0
+        radius = np.sqrt(DenseRows(points).squared_norms().mean()) or 1.0
         return cls(
-            np.ascontiguousarray((projection / spread).astype(np.float32)),
-            (offset / spread).astype(np.float32),
+            np.ascontiguousarray((projection / radius).astype(np.float32)),
+            (offset / radius).astype(np.float32),
         )
 
     @property
@@ -71,6 +71,7 @@ class Space(Stored):
         return Space(np.pad(self.projection, ((0, 0), (0, extra))), np.pad(self.offset, (0, extra)))
 
     def points(self, rows: Rows) -> np.ndarray:
+        """z of each row, as float32 (rows, width)."""
         if len(rows) > BLOCK_ROWS:
             return fill_by_blocks(self.points, rows, self.width, np.float32, BLOCK_ROWS)
         points = rows.dot(self.projection)

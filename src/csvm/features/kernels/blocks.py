@@ -49,6 +49,7 @@ class Layout:
 
     @classmethod
     def of(cls, kernel: Kernel, rows: Rows) -> Layout:
+        """The cheapest layout for these renumbered rows, judged by a sample."""
         form = kernel.form
         sample = rows[np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS + 1)]
         if isinstance(sample, DenseRows):
@@ -105,6 +106,7 @@ class Layout:
         return SINGLE_ROUNDING * (1 + kernel.rate * float(sizes.mean()))
 
     def points(self, rows: Rows, dtype: DTypeLike) -> Points:
+        """Renumbered rows in this layout and precision."""
         kernel, rare, sums = self.kernel, None, np.zeros(len(rows))
         rows = kernel.prepared(rows)
         if len(self.rare):
@@ -185,18 +187,18 @@ class Panel:
         self.block_rows = min(
             self.block_rows, int(_LONGEST_TILE / points.layout.cost / columns) + 1
         )
-        self._tiles = [self._turned(points[span]) for span in self._spans]
+        self._tiles = [self._transposed(points[span]) for span in self._spans]
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def _turned(self, points: Points) -> tuple[np.ndarray, SparseRows | None]:
+    def _transposed(self, points: Points) -> tuple[np.ndarray, SparseRows | None]:
         """The common part with a row for each feature, and the rare part's inverted index."""
         common, rare = points.common, points.rare
         columns = common.to_array(points.dtype).T
         if not points.layout.dense or self.kernel.form.term != PRODUCT:
-            turned, columns = columns, aligned_zeros(columns.shape, points.dtype)
-            columns[...] = turned
+            strided, columns = columns, aligned_zeros(columns.shape, points.dtype)
+            columns[...] = strided
         if rare is None:
             return columns, None
         lists = starts_from(np.bincount(rare.indices, minlength=rare.width))
@@ -271,6 +273,7 @@ class Panel:
         return out
 
     def matrix(self, points: Points) -> np.ndarray:
+        """K(points, the panel's points)."""
         out = np.empty((len(points), len(self)), points.dtype)
 
         def fill(rows: slice) -> None:

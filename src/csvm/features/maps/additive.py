@@ -53,6 +53,7 @@ class Additive(Step):
 
     @classmethod
     def fit(cls, kernel: Kernel, rows: Rows, spectrum: Spectrum | None = None) -> "Additive":
+        """The map for raw rows, with the kernel's own spectrum unless one is given."""
         kappa, order, step = spectrum or SPECTRA[kernel.name]
         masses = 2 * step * kappa(step * np.arange(order + 1.0))
         masses[0] /= 2

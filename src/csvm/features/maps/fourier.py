@@ -5,7 +5,7 @@ A kernel K(x - y) is the mean of cos(w.(x - y)) over its spectrum, so D draws of
     sqrt(1 / D) [cos(w_1.x), ..., cos(w_D.x), sin(w_1.x), ..., sin(w_D.x)]
 
 exp-chi2 is the Gaussian kernel of chi2's additive map (Vempati et al., 2010).
-Frequencies are stored as w / (2 pi), which gives angles in turns.
+Frequencies are stored as w / (2 pi), which gives phases in cycles.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ POOL_BITS = 17
 _LARGEST_SPARSE_MATRIX = 1 << 21  # Values. Beyond it, sparse rows take hashed frequencies.
 _DENSE_SHARE = 0.15  # From here, a dense product is quicker than a sparse one.
 _WIDEST_ORTHOGONAL = 2048  # Beyond it, independent draws are nearly orthogonal already.
-_SINGLE_TURNS = 1000  # Single precision holds an angle of this size to 1e-4 of a turn.
+_SINGLE_PHASE = 1000  # Single precision holds a phase of this size to 1e-4 of a cycle.
 _WAY_OUT = "Lower --components."
 
 _loops = loops.load("fourier")
@@ -52,17 +52,17 @@ SPECTRA: dict[str, Callable[[np.random.Generator, float, tuple[int, ...]], np.nd
 
 
 @dataclass(eq=False)
-class Waves(Step):
-    """The map, given a way to get the angles."""
+class FourierFeatures(Step):
+    """The map, given a way to get the phases."""
 
     kernel: Kernel
     columns: Columns
     additive: Additive | None  # Takes the renumbered rows.
     components: int
-    frequencies: np.ndarray  # float32, or float64 where angles are large
+    frequencies: np.ndarray  # float32, or float64 where phases are large
 
     @abstractmethod
-    def _turns(self, rows: Rows) -> np.ndarray:
+    def _phases(self, rows: Rows) -> np.ndarray:
         """w.x / (2 pi), as (rows, frequency_count)."""
 
     @property
@@ -91,14 +91,14 @@ class Waves(Step):
 
     def _fill(self, rows: Rows, out: np.ndarray) -> None:
         seen, factors = seen_part(self.kernel, self.columns, rows)
-        turns = self._turns(self.additive.of_seen(seen) if self.additive else seen)
+        phases = self._phases(self.additive.of_seen(seen) if self.additive else seen)
         scales = (factors * np.sqrt(2 / self.components)).astype(np.float32)
-        _loops.waves(turns, scales, out)
+        _loops.cos_sin(phases, scales, out)
         if self.components % 2:  # cos + sin of one frequency is unbiased too, as w is symmetric.
-            out[:, -1] = scales * np.sin(2 * np.pi * (turns[:, -1] % 1) + np.pi / 4)
+            out[:, -1] = scales * np.sin(2 * np.pi * (phases[:, -1] % 1) + np.pi / 4)
 
     def _check_input(self, width: int) -> int:
-        """The width of the rows that `_turns` is given."""
+        """The width of the rows that `_phases` is given."""
         self.kernel.check()
         require(self.components > 0, "its Fourier map has no columns")
         require(self.frequencies.dtype in (np.float32, np.float64), "an array has the wrong type")
@@ -110,10 +110,10 @@ class Waves(Step):
 
 
 @dataclass(eq=False)
-class Fourier(Waves):
+class Fourier(FourierFeatures):
     """`frequencies` is a matrix with a row for each feature."""
 
-    def _turns(self, rows: Rows) -> np.ndarray:
+    def _phases(self, rows: Rows) -> np.ndarray:
         if isinstance(rows, SparseRows) and share_filled(rows, rows.width) > _DENSE_SHARE:
             rows = DenseRows(rows.to_array(self.frequencies.dtype))
         return rows.dot(self.frequencies)
@@ -125,19 +125,19 @@ class Fourier(Waves):
 
 
 @dataclass(eq=False)
-class HashedFourier(Waves):
+class HashedFourier(FourierFeatures):
     """For wide sparse rows. A feature's row of the matrix is a window of one pool of draws.
 
     Its place and sign come from the feature's hash. So the coordinates of each w are still
     independent draws, and the pool stays in the cache.
     """
 
-    def _turns(self, rows: Rows) -> np.ndarray:
+    def _phases(self, rows: Rows) -> np.ndarray:
         sparse = rows.to_sparse().astype(self.frequencies.dtype)
         offsets, values = hashed(sparse.indices, sparse.values, POOL_BITS)
-        turns = aligned_zeros((len(rows), self.frequency_count), self.frequencies.dtype)
-        _loops.add_windows(sparse.starts, offsets, values, self.frequencies, turns)
-        return turns
+        phases = aligned_zeros((len(rows), self.frequency_count), self.frequencies.dtype)
+        _loops.add_windows(sparse.starts, offsets, values, self.frequencies, phases)
+        return phases
 
     def check(self, width: int) -> int:
         self._check_input(width)
@@ -145,7 +145,9 @@ class HashedFourier(Waves):
         return self.components
 
 
-def fit_fourier(kernel: Kernel, rows: Rows, components: int, rng: np.random.Generator) -> Waves:
+def fit_fourier(
+    kernel: Kernel, rows: Rows, components: int, rng: np.random.Generator
+) -> FourierFeatures:
     """Draw the frequencies for raw rows. `components` counts columns."""
     require_room(len(rows), 4 * len(rows) * components, _WAY_OUT)
     columns, additive = Columns.fit(rows), None
@@ -156,7 +158,7 @@ def fit_fourier(kernel: Kernel, rows: Rows, components: int, rng: np.random.Gene
         width, largest = additive.width, largest**0.5
 
     draw = SPECTRA[kernel.name]
-    kind: type[Waves] = Fourier
+    kind: type[FourierFeatures] = Fourier
     if width * count > _LARGEST_SPARSE_MATRIX and share_filled(rows, len(columns)) < _DENSE_SHARE:
         kind, draws = HashedFourier, draw(rng, kernel.gamma, (2**POOL_BITS + count,))
     else:
@@ -166,7 +168,7 @@ def fit_fourier(kernel: Kernel, rows: Rows, components: int, rng: np.random.Gene
         else:
             draws = draw(rng, kernel.gamma, (width, count))
     typical = np.median(abs(draws.flat[:999])) if draws.size else 0
-    dtype = np.float32 if largest * typical < _SINGLE_TURNS and largest < 1e30 else np.float64
+    dtype = np.float32 if largest * typical < _SINGLE_PHASE and largest < 1e30 else np.float64
     frequencies = np.ascontiguousarray(draws / (2 * np.pi), dtype)
     return kind(kernel, columns, additive, components, frequencies)
 

@@ -40,6 +40,7 @@ _HASHING_BYTES = 100  # For each subset of a row while it is hashed.
 
 
 def takes_reals(kernel: Kernel) -> bool:
+    """Whether the map is exact for values other than 0 and 1."""
     return kernel.name == "poly" and kernel.degree <= 2
 
 

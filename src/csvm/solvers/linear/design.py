@@ -48,6 +48,7 @@ class Design:
         return self.rows.squared_norms() + self.bias**2
 
     def of_rows(self, chosen: np.ndarray) -> "Design":
+        """The design of the rows with these numbers."""
         return Design(self.rows[chosen], self.bias, not self.penalised[-1])
 
     def _forward(self, block: Rows, columns: np.ndarray) -> np.ndarray:

@@ -22,15 +22,15 @@ from csvm.base.memory import aligned_zeros, require_memory
 from csvm.base.parallel import checkpoint, distributed_map, job_count, spans
 from csvm.base.progress import Advance, stage
 from csvm.features.clustering.clusters import LocalBlocks
-from csvm.loops.linear import DRIFT, DUAL, GAP, LANES, MOVES, WORST
+from csvm.loops.linear import DUAL, GAP, LANES, MOVES, SQUARED_STEPS, VIOLATION
 from csvm.rows import Rows, SparseRows
 from csvm.solvers.linear.proximal import Proximal
 
 MAX_PASSES = 1000
 _WORK_BETWEEN_CHECKS = 1 << 27
-_STIFF = 2.0  # Up to this value of C |x|^2, proximal steps do not pay.
+_WELL_CONDITIONED = 2.0  # Up to this C |x|^2, the condition number, proximal steps do not pay.
 _LONG_RUN = 16.0
-_LONGEST_REST = 50
+_MAX_SKIPS = 50
 _ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
 _RUN, _LONGEST_RUN, _FEWEST_RUNS = 8, 64, 4096
 
@@ -76,6 +76,7 @@ class Loss:
         return replace(self, targets=targets, costs=costs, negative_costs=negative)
 
     def only(self, problems: np.ndarray) -> "Loss":
+        """The problems with these numbers."""
         return self if self.positives is None else replace(self, positives=self.positives[problems])
 
     @property
@@ -140,9 +141,9 @@ def solve(
     )
     norms = rows.shared.squared_norms() + rows.bias**2
     local_norms = rows.strength**2 * rows.blocks.norms if rows.blocks else 0.0
-    # Few rows share a local block, so it does less to stiffen the dual than the shared part.
-    stiffness = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
-    damping, lanes = _plan(rows.shared, loss, stiffness * (2 if loss.squared else 0.25))
+    # Few rows share a local block, so it does less to worsen the conditioning than the shared part.
+    condition = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
+    damping, lanes = _plan(rows.shared, loss, condition * (2 if loss.squared else 0.25))
     norms += local_norms
     job = _Job(
         rows,
@@ -169,17 +170,17 @@ def solve(
     return solution
 
 
-def _plan(shared: Rows, loss: Loss, stiffness: float) -> tuple[float, int]:
-    """The proximal damping, and how many problems advance together. `stiffness` is C |x|^2."""
+def _plan(shared: Rows, loss: Loss, condition: float) -> tuple[float, int]:
+    """The proximal damping, and how many problems advance together. `condition` is C |x|^2."""
     lanes = 1 if loss.problems == 1 else LANES // 2 if loss.problems <= LANES // 2 else LANES
     if shared.width > len(shared):
         # With more features than rows, the rows themselves keep the dual well conditioned. Over
-        # many passes few rows stay awake in any one problem, whose weights alone fit in cache.
-        return 1.0, 1 if stiffness > _LONG_RUN and isinstance(shared, SparseRows) else lanes
-    if not stiffness > _STIFF:
+        # many passes few rows stay active in any one problem, whose weights alone fit in cache.
+        return 1.0, 1 if condition > _LONG_RUN and isinstance(shared, SparseRows) else lanes
+    if not condition > _WELL_CONDITIONED:
         return 1.0, lanes
     # A pass or two then solves a step. Rounding in w is 1 / damping times larger in the dual.
-    return max(1 / stiffness, float(np.finfo(shared.values.dtype).eps) ** 0.6), lanes
+    return max(1 / condition, float(np.finfo(shared.values.dtype).eps) ** 0.6), lanes
 
 
 def _joined(parts: list[Solution]) -> Solution:
@@ -235,25 +236,27 @@ class _Descent:
         self.typical_norm = np.sqrt(job.norms.mean())
         self.objectives = np.zeros(count)
         self.duals = np.zeros((len(rows), count), real)
-        self.rests = np.zeros((len(rows), count), np.uint8)
-        self.patience, self.longest_rest = np.zeros(count), 0
-        self.frozen, self.met = np.zeros((2, count), bool)
-        self.tally = np.zeros((WORST + 1, count))
+        self.skips = np.zeros((len(rows), count), np.uint8)
+        self.shrink_rate, self.max_skips = np.zeros(count), 0
+        self.frozen, self.converged = np.zeros((2, count), bool)
+        self.stats = np.zeros((VIOLATION + 1, count))
         self.gaps, self.passes = np.ones(count), np.zeros(count, np.int64)
         self.run_length = job.rows.run_length
         row_work = rows.values.size / len(rows) + blocks.points[0].size * blocks.nearest.shape[1]
         self.runs_at_once = int(_WORK_BETWEEN_CHECKS / (self.run_length * count * (row_work + 50)))
 
-    def sweep(self, order: np.ndarray, live: np.ndarray, forced: np.ndarray | None = None) -> None:
-        damping = self.job.damping if forced is None else 1.0
-        forced = self.duals[:0] if forced is None else forced
-        self.tally[[GAP, DRIFT, MOVES, WORST]] = 0
+    def sweep(
+        self, order: np.ndarray, live: np.ndarray, warm_start: np.ndarray | None = None
+    ) -> None:
+        damping = self.job.damping if warm_start is None else 1.0
+        warm_start = self.duals[:0] if warm_start is None else warm_start
+        self.stats[[GAP, SQUARED_STEPS, MOVES, VIOLATION]] = 0
         for span in spans(len(order), self.runs_at_once):
             checkpoint()
             _loops.sweep(
                 order[span], self.run_length, live, self.frozen, damping,
                 *self.data, *self.weights,
-                self.duals, forced, self.rests, self.patience, self.longest_rest, self.tally,
+                self.duals, warm_start, self.skips, self.shrink_rate, self.max_skips, self.stats,
             )  # fmt: skip
 
     def run(self, advance: Advance) -> None:
@@ -269,43 +272,45 @@ class _Descent:
         shown, settling = 0.0, job.max_passes // 50
         for number in range(1, job.max_passes + 1):
             rng.shuffle(order)
-            self.longest_rest = min(number, _LONGEST_REST)
+            self.max_skips = min(number, _MAX_SKIPS)
             self.sweep(order, live)
             self.passes[live] = number
-            ripe = self.assess(live)
-            met = self.met
-            live = live[~(met & (self.frozen | (not job.certify)) | np.isnan(self.gaps))[live]]
+            step_solved = self.assess(live)
+            converged = self.converged
+            live = live[
+                ~(converged & (self.frozen | (not job.certify)) | np.isnan(self.gaps))[live]
+            ]
             if not len(live):
                 return
             # The last passes let w settle, in case the limit is what ends the run.
             if number + settling < job.max_passes:
-                self.proximal.advance(live[(ripe & ~met & ~self.frozen)[live]])
-            self.set_patience(number)
-            self.frozen = (met | (number + 1 == job.max_passes)) & job.certify
-            waking = self.frozen | (number + settling == job.max_passes)
-            self.rests[:, live[waking[live]]] = 0
+                self.proximal.advance(live[(step_solved & ~converged & ~self.frozen)[live]])
+            self.set_shrink_rate(number)
+            self.frozen = (converged | (number + 1 == job.max_passes)) & job.certify
+            unshrunk = self.frozen | (number + settling == job.max_passes)
+            self.skips[:, live[unshrunk[live]]] = 0
             done = np.log(max(self.gaps.max(), job.tolerance)) / np.log(min(job.tolerance, 0.5))
             advance(max(done - shown, 0))
             shown = max(done, shown)
 
     def assess(self, live: np.ndarray) -> np.ndarray:
         """Update the gaps, and say which problems have solved their proximal step well enough."""
-        row_gaps = np.maximum(self.tally[GAP], 0)
+        row_gaps = np.maximum(self.stats[GAP], 0)
         squared_v, apart = self.proximal.measure()
-        gaps, duals = row_gaps + apart / 2, self.tally[DUAL] - squared_v / 2
+        gaps, duals = row_gaps + apart / 2, self.stats[DUAL] - squared_v / 2
         self.objectives[live] = duals[live]
         self.gaps[live] = (gaps / np.maximum(gaps + np.maximum(duals, 0), 1e-300))[live]
-        steady = (self.tally[WORST] < self.job.violation) & (self.job.damping == 1)
-        self.met[live] = (steady | (self.gaps <= self.job.tolerance))[live]
+        steady = (self.stats[VIOLATION] < self.job.violation) & (self.job.damping == 1)
+        self.converged[live] = (steady | (self.gaps <= self.job.tolerance))[live]
         return row_gaps <= (4 if self.job.loss.squared else 2) * self.job.damping * apart
 
-    def set_patience(self, number: int) -> None:
-        """In a pass, a score wanders by about one typical step, and with the proximal centre."""
-        moved = self.tally[MOVES] > 0
-        steps = np.sqrt(self.tally[DRIFT] / np.maximum(self.tally[MOVES], 1))
-        wander = steps + _ALIGNMENT * self.typical_norm * self.proximal.speeds
+    def set_shrink_rate(self, number: int) -> None:
+        """In a pass, a score drifts by about one typical step, and with the proximal centre."""
+        moved = self.stats[MOVES] > 0
+        steps = np.sqrt(self.stats[SQUARED_STEPS] / np.maximum(self.stats[MOVES], 1))
+        drift = steps + _ALIGNMENT * self.typical_norm * self.proximal.speeds
         if number > 1:
-            self.patience[moved] = 1 / (wander[moved] + 1e-100)
+            self.shrink_rate[moved] = 1 / (drift[moved] + 1e-100)
 
     def solution(self) -> Solution:
         sparse_w, dense_w, bias_w, local_w = self.weights
@@ -319,5 +324,5 @@ class _Descent:
             self.objectives,
             self.gaps,
             self.passes,
-            self.met,
+            self.converged,
         )

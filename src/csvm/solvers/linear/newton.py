@@ -3,7 +3,7 @@
     minimise  P(w) = 1/2 |w|^2 + sum_i C_i loss(e_i),   with e_i as in `csvm.solvers.linear.dual`
 
 With the dual variables b_i = -dloss_i/dscore_i, the duality gap is |gradient|^2 / 2. The hinge has
-no curvature, so it is rounded off around the latest b, which is an augmented Lagrangian method
+no curvature, so it is smoothed around the latest b, which is an augmented Lagrangian method
 (Yan & Li, 2020), and b is renewed until the hinge's own gap is small.
 Narrow rows get the Hessian itself. Wide ones get conjugate gradients, for several problems at once
 so that each row is fetched once.
@@ -23,10 +23,10 @@ from csvm.solvers.linear.dual import Loss
 MAX_STEPS = 1000
 _TOGETHER = 16
 _ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
-_NARROWING, _LEAST_SOFTNESS = 0.3, 1e-6
-# Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts softer, and hardens
+_SHARPENING, _LEAST_SMOOTHING = 0.3, 1e-6
+# Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts smoother, and sharpens
 # once what is left to gain is a small share of |w|^2.
-_EASY_STIFFNESS, _EASED_GAIN = 300, 1e-3
+_EASY_CONDITION, _EASED_GAIN = 300, 1e-3
 _SEARCH_STEPS = 40
 _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
 _SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes over the rows.
@@ -35,7 +35,7 @@ _ROUGH, _FINE = 0.3, 0.05  # The slack of CG on all rows, and on a few, where it
 _MILD_CURVATURE = 1e5
 _EXACT_UPDATES = 1e10  # In a larger X' D X, taking rows out would leave errors beside the penalty.
 
-Known = tuple[np.ndarray, np.ndarray]
+CachedHessian = tuple[np.ndarray, np.ndarray]
 """Some curvatures D, and X' D X."""
 
 
@@ -48,7 +48,7 @@ class Primal:
     steps: int
     support: int  # Rows whose dual variable is not zero.
     converged: bool
-    known: Known | None = None  # Worth handing to the next solve on these rows.
+    hessian: CachedHessian | None = None  # Worth handing to the next solve on these rows.
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class _Job:
     logistic: bool
     tolerance: float
     start: np.ndarray | None
-    known: Known | None
+    hessian: CachedHessian | None
 
 
 def minimise(
@@ -67,14 +67,14 @@ def minimise(
     logistic: bool,
     tolerance: float,
     start: np.ndarray | None = None,
-    known: Known | None = None,
+    hessian: CachedHessian | None = None,
 ) -> list[Primal]:
     """Solve every problem of `loss` to a relative gap, from the rows of `start` if given."""
     groups = spans(loss.problems, 1 if design.narrow else _TOGETHER)
     numbers = (loss.problems + 8 * groups[-1].stop - 8 * groups[-1].start) * design.width
     require_memory(8 * numbers, f"the weights of {loss.problems} classes", "Use --hash-bits.")
     parts = distributed_map(
-        _solve_group, _Job(design, loss, logistic, tolerance, start, known), groups, "Training"
+        _solve_group, _Job(design, loss, logistic, tolerance, start, hessian), groups, "Training"
     )
     return [answer for part in parts for answer in part]
 
@@ -88,7 +88,8 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
                 problem.scores = scores
         for _ in range(MAX_STEPS):
             checkpoint()
-            slopes, curvatures = map(np.array, zip(*(one.bend() for one in live), strict=True))
+            derivatives = [one.derivatives() for one in live]
+            slopes, curvatures = map(np.array, zip(*derivatives, strict=True))
             gradients = design.penalised * [one.w for one in live] + design.transposed_dot(slopes)
             going = [
                 not one.assess(*its) for one, *its in zip(live, gradients, slopes, strict=True)
@@ -111,24 +112,24 @@ class _Problem:
         self.job, loss = job, job.loss
         self.w = np.zeros(job.design.width) if job.start is None else job.start[number].copy()
         self.scores, self.costs = np.zeros(len(loss.targets)), loss.costs
-        self.signs, self.known = None, job.known
+        self.signs, self.hessian = None, job.hessian
         if loss.positives is not None:
             positive = loss.targets == loss.positives[number]
             self.signs = 2.0 * positive - 1
             if loss.negative_costs is not None:
                 self.costs = np.where(positive, loss.costs, loss.negative_costs)
         self.hinge = not job.logistic and not loss.squared
-        # The loss has the slope e / softness: without end if squared, and up to 1 for the hinge.
-        self.softness = 0.5
+        # The loss has the slope e / smoothing: without end if squared, and up to 1 for the hinge.
+        self.smoothing = 0.5
         if self.hinge and self.signs is None:
-            self.softness = float(np.mean(abs(loss.targets))) or 1.0
-        self.least_softness = self.softness * (_LEAST_SOFTNESS if self.hinge else 1)
+            self.smoothing = float(np.mean(abs(loss.targets))) or 1.0
+        self.least_smoothing = self.smoothing * (_LEAST_SMOOTHING if self.hinge else 1)
         if not (job.logistic or job.design.narrow):
-            stiffness = self.costs @ job.design.norms / len(self.costs)
-            self.softness = max(self.softness, stiffness / _EASY_STIFFNESS)
-        self.hardens, self.last_gap = True, 0.0
-        self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is rounded off.
-        self.gain, self.steps, self.support, self.stale = np.inf, 0, 0, False
+            condition = self.costs @ job.design.norms / len(self.costs)
+            self.smoothing = max(self.smoothing, condition / _EASY_CONDITION)
+        self.sharpens, self.last_gap = True, 0.0
+        self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is smoothed.
+        self.gain, self.steps, self.support, self.inner_solved = np.inf, 0, 0, False
 
     def excess(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each e_i, and the way that the score must go to lower it."""
@@ -137,18 +138,18 @@ class _Problem:
         errors = self.job.loss.targets - scores
         return abs(errors) - self.job.loss.tube, np.copysign(1.0, errors)
 
-    def bend(self, scores: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, scores: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivative of each row's term in its score."""
         scores = self.scores if scores is None else scores
         excess, signs = self.excess(scores + self.offsets if self.hinge else scores)
         if self.job.logistic:
-            pulls = 1 / (1 + np.exp(np.minimum(1 - excess, 700)))
-            curvatures = pulls * (1 - pulls)
+            alphas = 1 / (1 + np.exp(np.minimum(1 - excess, 700)))
+            curvatures = alphas * (1 - alphas)
         else:
-            pulls = np.clip(excess / self.softness, 0, 1 if self.hinge else None)
-            curved = (excess >= 0) & (pulls < 1) if self.hinge else excess >= 0
-            curvatures = curved * (1 / self.softness)
-        return -self.costs * pulls * signs, self.costs * curvatures
+            alphas = np.clip(excess / self.smoothing, 0, 1 if self.hinge else None)
+            curved = (excess >= 0) & (alphas < 1) if self.hinge else excess >= 0
+            curvatures = curved * (1 / self.smoothing)
+        return -self.costs * alphas * signs, self.costs * curvatures
 
     def objective(self) -> float:
         excess, _ = self.excess(self.scores)
@@ -159,47 +160,47 @@ class _Problem:
         return float(self.job.design.penalised @ self.w**2 / 2 + self.costs @ losses)
 
     def assess(self, gradient: np.ndarray, slopes: np.ndarray) -> bool:
-        """Whether the problem is solved. If only its softened form is, that goes `stale`."""
+        """Whether the problem is solved. Notes if only its smoothed form is."""
         objective, gap = self.objective(), float(gradient @ gradient) / 2
         if not np.isfinite(objective + gap):
             raise CsvmError(
                 "the numbers overflow in training. Scale the data (--scale) or lower -c."
             )
         self.gradient, self.support = gradient, int(np.count_nonzero(slopes))
-        if not self.hinge and self.softness > self.least_softness:
-            self.stale = min(gap, self.gain) <= _EASED_GAIN * float(self.w @ self.w)
+        if not self.hinge and self.smoothing > self.least_smoothing:
+            self.inner_solved = min(gap, self.gain) <= _EASED_GAIN * float(self.w @ self.w)
             return False
-        allowed, rounding_gap = self.job.tolerance * objective, 0.0
+        allowed, smoothing_gap = self.job.tolerance * objective, 0.0
         if self.hinge:
             errors = (self.job.loss.targets if self.signs is None else self.signs) - self.scores
-            rounding_gap = self.costs @ np.maximum(self.excess(self.scores)[0], 0)
-            rounding_gap += slopes @ errors + self.job.loss.tube * abs(slopes).sum()
+            smoothing_gap = self.costs @ np.maximum(self.excess(self.scores)[0], 0)
+            smoothing_gap += slopes @ errors + self.job.loss.tube * abs(slopes).sum()
         # On unscaled rows the gap overstates the error vastly, and the last gain is a better guide.
         strict = self.job.design.narrow or self.hinge
         share = _ROUNDING if strict else max(self.job.tolerance / 4, _ROUNDING)
         gap = 0.0 if self.gain <= share * objective else gap
-        if gap + rounding_gap <= allowed:
+        if gap + smoothing_gap <= allowed:
             return True
-        self.stale = self.hinge and gap <= min(
-            rounding_gap, 10 * _EASED_GAIN * float(self.w @ self.w)
+        self.inner_solved = self.hinge and gap <= min(
+            smoothing_gap, 10 * _EASED_GAIN * float(self.w @ self.w)
         )
-        if self.stale:  # Hardening makes the steps dearer, so it waits until progress slows.
-            self.hardens, self.last_gap = rounding_gap > self.last_gap / 2, rounding_gap
+        if self.inner_solved:  # Sharpening makes steps dearer, so it waits until progress slows.
+            self.sharpens, self.last_gap = smoothing_gap > self.last_gap / 2, smoothing_gap
         return False
 
     def move(self, direction: np.ndarray, changes: np.ndarray) -> None:
         """Go near the lowest point on a line, by Newton's method kept within a bracket."""
         penalised = self.job.design.penalised * direction
-        start, stiffness = penalised @ self.w, penalised @ direction
+        start, quadratic = penalised @ self.w, penalised @ direction
         first, squares = self.gradient @ direction, changes**2
         length, low, high = 1.0, 0.0, np.inf
         for _ in range(_SEARCH_STEPS):
-            slopes, curvatures = self.bend(self.scores + length * changes)
-            slope = start + length * stiffness + slopes @ changes
+            slopes, curvatures = self.derivatives(self.scores + length * changes)
+            slope = start + length * quadratic + slopes @ changes
             if abs(slope) <= -_FLAT_ENOUGH * first or first >= 0:
                 break
             low, high = (length, high) if slope < 0 else (low, length)
-            length -= slope / (stiffness + curvatures @ squares + 1e-300)
+            length -= slope / (quadratic + curvatures @ squares + 1e-300)
             if not low < length < min(high, 4 * low or high):
                 # With no curvature at all, a direction can be too long by many powers of ten.
                 length = min((low + high) / 2, 4 * low) if low else high / 16
@@ -208,32 +209,32 @@ class _Problem:
         self.w += length * direction
         self.scores += length * changes
         self.gain, self.steps = -first * max(length, 1) / 2, self.steps + 1
-        if self.stale:
-            shares = self.bend()[0] / np.maximum(self.costs, 1e-300)
-            if self.hardens:
-                self.softness = max(_NARROWING * self.softness, self.least_softness)
-            self.offsets = self.softness * shares
+        if self.inner_solved:
+            shares = self.derivatives()[0] / np.maximum(self.costs, 1e-300)
+            if self.sharpens:
+                self.smoothing = max(_SHARPENING * self.smoothing, self.least_smoothing)
+            self.offsets = self.smoothing * shares
             self.gain = np.inf
 
     def gram(self, curvatures: np.ndarray) -> np.ndarray:
         """X' D X. Few rows change sides between steps, or values of C: only they are added."""
         design, level = self.job.design, curvatures.max(initial=0)
-        if self.known is not None and level:
-            earlier, gram = self.known
+        if self.hessian is not None and level:
+            earlier, gram = self.hessian
             ratio = level / earlier.max()
             change = curvatures - ratio * earlier
             change[abs(change) <= _ROUNDING * level] = 0
             if 4 * np.count_nonzero(change) < np.count_nonzero(curvatures):
                 gram = ratio * gram + design.gram(change.clip(0)) - design.gram((-change).clip(0))
-                self.known = curvatures, gram
+                self.hessian = curvatures, gram
                 return gram
         gram = design.gram(curvatures)
-        self.known = (curvatures, gram) if level and gram.max() < _EXACT_UPDATES else None
+        self.hessian = (curvatures, gram) if level and gram.max() < _EXACT_UPDATES else None
         return gram
 
     def answer(self, converged: bool) -> Primal:
-        known = self.known if self.job.loss.problems == 1 else None
-        return Primal(self.w, self.objective(), self.steps, self.support, converged, known)
+        hessian = self.hessian if self.job.loss.problems == 1 else None
+        return Primal(self.w, self.objective(), self.steps, self.support, converged, hessian)
 
 
 def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:

@@ -20,10 +20,12 @@ from csvm.base.memory import aligned_zeros
 _loops = loops.load("smo")
 
 
-class Survey(NamedTuple):
+class Kkt(NamedTuple):
+    """How far some duals are from the Karush-Kuhn-Tucker conditions."""
+
     gaps: np.ndarray  # (duals,): the largest violation, which LIBSVM's -e bounds
-    levels: np.ndarray  # (groups, duals): the multiplier of each group's equality
-    worst: np.ndarray  # (groups, duals, 2): the most violating pair
+    multipliers: np.ndarray  # (groups, duals): the multiplier of each group's equality
+    pairs: np.ndarray  # (groups, duals, 2): the most violating pair
 
 
 @dataclass(eq=False)
@@ -31,7 +33,7 @@ class Duals:
     """The arrays are float64 (duals, variables) in C order."""
 
     beta: np.ndarray
-    pull: np.ndarray  # targets - K beta
+    neg_grad: np.ndarray  # The negative gradient, targets - K beta
     low: np.ndarray
     high: np.ndarray
     tube: float
@@ -47,7 +49,7 @@ class Duals:
 
     @property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.pull, self.beta, self.low, self.high
+        return self.neg_grad, self.beta, self.low, self.high
 
     @property
     def _groups(self) -> list[tuple[int, int]]:
@@ -55,48 +57,52 @@ class Duals:
 
     def one(self, dual: int) -> Duals:
         """A view of one dual."""
-        pull, beta, low, high = (array[dual : dual + 1] for array in self._arrays)
-        return Duals(beta, pull, low, high, self.tube, self.split, self.steps[dual : dual + 1])
+        neg_grad, beta, low, high = (array[dual : dual + 1] for array in self._arrays)
+        return Duals(beta, neg_grad, low, high, self.tube, self.split, self.steps[dual : dual + 1])
 
     def restricted(self, chosen: np.ndarray) -> Duals:
         """A copy in which only the `chosen` variables, in ascending order, remain."""
-        pull, beta, low, high = (array.take(chosen, axis=1) for array in self._arrays)
+        neg_grad, beta, low, high = (array.take(chosen, axis=1) for array in self._arrays)
         return Duals(
-            beta, pull, low, high, self.tube, int(chosen.searchsorted(self.split)), self.steps
+            beta, neg_grad, low, high, self.tube, int(chosen.searchsorted(self.split)), self.steps
         )
 
-    def survey(self) -> Survey:
-        if not np.isfinite(self.pull).all():
+    def check_kkt(self) -> Kkt:
+        """Measure each dual against its optimality conditions."""
+        if not np.isfinite(self.neg_grad).all():
             raise overflow()
         shape = (len(self._groups), len(self))
-        gaps, levels, worst = np.empty(shape), np.empty(shape), np.zeros((*shape, 2), np.int64)
+        gaps, multipliers, pairs = np.empty(shape), np.empty(shape), np.zeros((*shape, 2), np.int64)
         for at, group in enumerate(self._groups):
-            _loops.survey(*self._arrays, self.tube, *group, gaps[at], levels[at], worst[at])
-        return Survey(gaps.max(axis=0), levels, worst)
+            _loops.check_kkt(*self._arrays, self.tube, *group, gaps[at], multipliers[at], pairs[at])
+        return Kkt(gaps.max(axis=0), multipliers, pairs)
 
-    def urges(self, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
-        """How far any dual wants each variable up and down, (2, variables), and the free ones."""
-        urges, free = np.full((2, self.size), -np.inf), np.zeros(self.size, bool)
-        for group, levels in zip(self._groups, survey.levels, strict=True):
-            _loops.violations(*self._arrays, self.tube, *group, levels, urges, free)
-        return urges, free
+    def violations(self, kkt: Kkt) -> tuple[np.ndarray, np.ndarray]:
+        """Each variable's worst violation upward and downward, (2, variables), and a free mask."""
+        violations, free = np.full((2, self.size), -np.inf), np.zeros(self.size, bool)
+        for group, multipliers in zip(self._groups, kkt.multipliers, strict=True):
+            _loops.violations(*self._arrays, self.tube, *group, multipliers, violations, free)
+        return violations, free
 
-    def descend(self, matrices: np.ndarray, survey: Survey, tolerance: float, most: int) -> None:
+    def descend(self, matrices: np.ndarray, kkt: Kkt, tolerance: float, most: int) -> None:
         """Take up to `most` pair steps on each dual. They use the (any, n, n) matrices in turn."""
-        # Pulls measured from the multiplier keep the digits that matter in single precision.
-        levels = np.repeat(survey.levels.T, [stop - first for first, stop in self._groups], axis=1)
-        pull = aligned_zeros(self.pull.shape, matrices.dtype)
-        np.subtract(self.pull, levels, out=pull)
+        # Gradients measured from the multiplier keep the digits that matter in single precision.
+        multipliers = np.repeat(
+            kkt.multipliers.T, [stop - first for first, stop in self._groups], axis=1
+        )
+        neg_grad = aligned_zeros(self.neg_grad.shape, matrices.dtype)
+        np.subtract(self.neg_grad, multipliers, out=neg_grad)
         work = aligned_zeros((6, -(-self.size // 16) * 16), matrices.dtype)
         keys = work[0, : self.size].view(f"i{work.itemsize}")
         _loops.descend(
-            matrices, pull, self.beta, self.low, self.high, self.tube, self.split,
+            matrices, neg_grad, self.beta, self.low, self.high, self.tube, self.split,
             0.98 * tolerance, most, work, keys, -(1 << 8 * work.itemsize - 1), self.steps,
         )  # fmt: skip
-        np.add(pull, levels, out=self.pull)
+        np.add(neg_grad, multipliers, out=self.neg_grad)
 
 
 def overflow() -> CsvmError:
+    """The refusal of a kernel matrix that is not finite."""
     return CsvmError(
         "the kernel's values overflow. Scale the data (--scale or csvm-scale), "
         "or lower -g, -d or -c."

@@ -35,7 +35,8 @@ class Gram(ABC):
     def __getitem__(self, chosen: np.ndarray) -> Gram: ...
 
     @abstractmethod
-    def matrix(self) -> np.ndarray: ...
+    def matrix(self) -> np.ndarray:
+        """All of K, as (members, members)."""
 
     @abstractmethod
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -56,6 +57,7 @@ class Gram(ABC):
         """Nanoseconds for a value, roughly."""
 
     def stored(self) -> StoredGram:
+        """The same, with every value computed now and kept."""
         return StoredGram(self.matrix(), np.arange(len(self)), self if self.error else None)
 
 
@@ -146,8 +148,8 @@ def stacked(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
     return out
 
 
-class Allowance:
-    """Bytes for kernel matrices, shared by all threads.
+class CacheBudget:
+    """The kernel cache's size in bytes, shared by all threads.
 
     One matrix may take nearly all, whatever the number of threads, so that results do not
     depend on it. A thread whose matrix does not fit beside the others' waits for them.
@@ -161,9 +163,10 @@ class Allowance:
         self._changed = threading.Condition()
 
     def __reduce__(self) -> tuple:
-        return Allowance, (self.size,)
+        return CacheBudget, (self.size,)
 
     def most_rows(self, gram: Gram) -> int:
+        """The side of the largest block of `gram` that fits."""
         return max(int(math.sqrt(self.size / self._bytes(gram, 1))), 32)
 
     def _bytes(self, gram: Gram, rows: int) -> float:
@@ -171,6 +174,7 @@ class Allowance:
 
     @contextmanager
     def storing(self, gram: Gram) -> Iterator[None]:
+        """Hold room for the matrix of `gram`, waiting for it if need be."""
         size = self._bytes(gram, len(gram))
         with self._changed:
             while self._held and sum(self._held) + size > self.size:

@@ -1,9 +1,9 @@
-"""Solve the duals of `gram_duals` exactly, on blocks of the kernel matrix.
+"""Solve the duals of `csvm.solvers.smo.duals` exactly, on blocks of the kernel matrix.
 
 A small problem is solved by pair steps on its whole matrix. A larger one repeats a round: take
 the free variables and the worst violators, solve that part loosely in the same way, and bring
-every other pull up to date with one matrix product. Duals that share a matrix share the rounds,
-and so the kernel values.
+the rest of the gradient up to date with one matrix product. Duals that share a matrix share the
+rounds, and so the kernel values.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ import numpy as np
 
 from csvm.base.parallel import checkpoint, thread_map
 from csvm.base.progress import Advance, stage
-from csvm.solvers.smo.duals import Duals, Survey, overflow
-from csvm.solvers.smo.gram import Allowance, Gram
+from csvm.solvers.smo.duals import Duals, Kkt, overflow
+from csvm.solvers.smo.gram import CacheBudget, Gram
 from csvm.solvers.smo.working_set import working_set
 
 _LARGEST_MATRIX = 4096  # Rows. Larger ones take more memory and are no quicker.
@@ -22,26 +22,26 @@ _VALUES_PER_CALL = 1 << 27  # Keeps a call to the compiled loop well under a sec
 _NOISE_PER_TOLERANCE = 4  # The estimate of noise is several times too high.
 
 
-class _TooCoarse(Exception):
+class _NeedsDouble(Exception):
     """The coefficients have grown so large that single precision would change the answer."""
 
 
 def solve(
-    gram: Gram, duals: Duals, tolerance: float, allowance: Allowance, scalable: bool = False
+    gram: Gram, duals: Duals, tolerance: float, budget: CacheBudget, scalable: bool = False
 ) -> None:
     """Solve in place from a feasible `beta`, until the tolerance or the step limit is reached.
 
-    `duals.pull` comes in as the targets. If the start is `scalable`, as the answer for a lower C
-    is, it first grows by the best factor that its box allows.
+    `duals.neg_grad` comes in as the targets. If the start is `scalable`, as the answer for a
+    lower C is, it first grows by the best factor that its box allows.
     """
-    targets, descent = duals.pull.copy(), _Descent(allowance, _step_limit(duals), tolerance)
+    targets, descent = duals.neg_grad.copy(), _Descent(budget, _step_limit(duals), tolerance)
     with stage("Solving") as advance:
         try:
             if gram.error and np.ptp(targets) * 2.0**-19 > tolerance:
-                raise _TooCoarse
+                raise _NeedsDouble
             descent.begin(gram, duals, scalable, advance)
-        except _TooCoarse:
-            duals.pull[...] = targets
+        except _NeedsDouble:
+            duals.neg_grad[...] = targets
             descent.begin(gram.precise(), duals, False, advance)
 
 
@@ -50,16 +50,16 @@ def solve_stack(matrices: np.ndarray, duals: Duals, tolerance: float) -> None:
     if not np.isfinite(matrices).all():
         raise overflow()
     shape = (-1, len(matrices), 1, duals.size)
-    duals.pull -= (duals.beta.reshape(shape) @ matrices).reshape(duals.pull.shape)
+    duals.neg_grad -= (duals.beta.reshape(shape) @ matrices).reshape(duals.neg_grad.shape)
     while True:
         checkpoint()
-        survey = duals.survey()
-        unsolved = np.count_nonzero(survey.gaps > tolerance)
+        kkt = duals.check_kkt()
+        unsolved = np.count_nonzero(kkt.gaps > tolerance)
         before = duals.steps.sum()
         if not unsolved or before >= _step_limit(duals):
             return
         most = _VALUES_PER_CALL // (duals.size + 200) // unsolved + 1
-        duals.descend(matrices, survey, tolerance, int(most))
+        duals.descend(matrices, kkt, tolerance, int(most))
         if duals.steps.sum() == before:
             return
 
@@ -71,50 +71,50 @@ def _step_limit(duals: Duals) -> int:
 
 @dataclass(eq=False)
 class _Descent:
-    allowance: Allowance
+    budget: CacheBudget
     step_limit: int
     final_tolerance: float
 
     def begin(self, gram: Gram, duals: Duals, scalable: bool, advance: Advance) -> None:
         cheap = len(gram) ** 2 * gram.cost < _CHEAP_MATRIX * len(duals)
         if cheap and len(gram) <= self._most_rows(gram):
-            with self.allowance.storing(gram):
+            with self.budget.storing(gram):
                 gram = gram.stored()
                 _start(gram, duals, scalable)
                 self._on_matrix(gram, duals, self.final_tolerance)
-                del gram  # Before another thread may take its share of the allowance.
+                del gram  # Before another thread may take its share of the budget.
         else:
             _start(gram, duals, scalable)
             self._in_rounds(gram, duals, self.final_tolerance, advance)
 
     def _most_rows(self, gram: Gram) -> int:
-        return min(_LARGEST_MATRIX, self.allowance.most_rows(gram))
+        return min(_LARGEST_MATRIX, self.budget.most_rows(gram))
 
-    def _unsolved(self, gram: Gram, duals: Duals, tolerance: float) -> Survey | None:
+    def _unsolved(self, gram: Gram, duals: Duals, tolerance: float) -> Kkt | None:
         checkpoint()
         if gram.error:
             noise = gram.error * np.sqrt(np.square(duals.beta).sum(axis=1).max())
             if not noise < _NOISE_PER_TOLERANCE * self.final_tolerance:
-                raise _TooCoarse
-        survey = duals.survey()
-        going = (survey.gaps > tolerance) & (duals.steps < self.step_limit)
-        return survey if going.any() else None
+                raise _NeedsDouble
+        kkt = duals.check_kkt()
+        going = (kkt.gaps > tolerance) & (duals.steps < self.step_limit)
+        return kkt if going.any() else None
 
     def _in_rounds(
         self, gram: Gram, duals: Duals, tolerance: float, advance: Advance | None = None
     ) -> None:
         first_gap, done = 0.0, 0.0
-        while survey := self._unsolved(gram, duals, tolerance):
-            gap, before = survey.gaps.max(), duals.steps.sum()
+        while kkt := self._unsolved(gram, duals, tolerance):
+            gap, before = kkt.gaps.max(), duals.steps.sum()
             first_gap = max(first_gap, gap)
             share = np.log(first_gap / gap) / np.log(first_gap / tolerance)
             if advance and share > done:
                 advance(share - done)
                 done = share
-            chosen, loose = working_set(duals, survey, tolerance, self._most_rows(gram))
+            chosen, loose = working_set(duals, kkt, tolerance, self._most_rows(gram))
             part, local = duals.restricted(chosen), gram[chosen]
             if len(local) <= self._most_rows(gram):
-                with self.allowance.storing(local):
+                with self.budget.storing(local):
                     self._on_matrix(local.stored(), part, loose)
             else:
                 self._in_rounds(local, part, loose)
@@ -126,61 +126,61 @@ class _Descent:
         matrix = gram.matrix()
         if not np.isfinite(matrix.diagonal()).all():
             raise overflow()
-        too_coarse = []
+        needs_double = []
 
         def step(dual: int) -> None:
             try:
                 self._step(gram, matrix, duals.one(dual), tolerance)
-            except _TooCoarse:  # The others go on, or their state would depend on the threads.
-                too_coarse.append(dual)
+            except _NeedsDouble:  # The others go on, or their state would depend on the threads.
+                needs_double.append(dual)
 
         thread_map(step, range(len(duals)))
-        if too_coarse:
-            raise _TooCoarse
+        if needs_double:
+            raise _NeedsDouble
 
     def _step(self, gram: Gram, matrix: np.ndarray, dual: Duals, tolerance: float) -> None:
         """Pair steps. Between runs of them, whatever has settled at a bound is left out."""
         most, stepped = max(2 * dual.size, 4000), False
-        while survey := self._unsolved(gram, dual, tolerance):
+        while kkt := self._unsolved(gram, dual, tolerance):
             before = dual.steps[0]
             if stepped and dual.size > 64:
-                urges, active = dual.urges(survey)
-                active |= urges.max(axis=0) > -survey.gaps[0] / 4
-                active[survey.worst] = True
+                violations, active = dual.violations(kkt)
+                active |= violations.max(axis=0) > -kkt.gaps[0] / 4
+                active[kkt.pairs] = True
                 if 2 * len(chosen := np.flatnonzero(active)) < dual.size:
                     part, local = dual.restricted(chosen), gram[chosen].stored()
-                    self._step(local, local.values, part, max(tolerance, survey.gaps[0] / 20))
+                    self._step(local, local.values, part, max(tolerance, kkt.gaps[0] / 20))
                     _merge(gram, dual, chosen, part)
             if dual.steps[0] == before:
-                dual.descend(matrix[None], survey, tolerance, most)
+                dual.descend(matrix[None], kkt, tolerance, most)
                 most, stepped = min(most * 3 // 2, _VALUES_PER_CALL // (dual.size + 200)), True
             if dual.steps[0] == before:  # What is left is below the arithmetic's resolution.
                 return
 
 
 def _start(gram: Gram, duals: Duals, scalable: bool) -> None:
-    """Turn the targets into the pulls of the starting point."""
+    """Turn the targets into the negative gradient at the starting point."""
     used = np.flatnonzero(duals.beta.any(axis=0))
     if not len(used):
         return
     beta = duals.beta[:, used]
     fitted = gram.times(np.arange(len(gram)), used, beta)
     if scalable:
-        slope = (duals.pull[:, used] * beta - duals.tube * abs(beta)).sum()
+        slope = (duals.neg_grad[:, used] * beta - duals.tube * abs(beta)).sum()
         room = (np.where(beta > 0, duals.high[:, used], duals.low[:, used]) / beta)[beta != 0].min()
         factor = min(slope / (fitted[:, used] * beta).sum(), room)
         if factor > 1:
             duals.beta[...] = (duals.beta * factor * (1 + 1e-15)).clip(duals.low, duals.high)
             fitted *= factor
-    duals.pull -= fitted
+    duals.neg_grad -= fitted
 
 
 def _merge(gram: Gram, duals: Duals, chosen: np.ndarray, part: Duals) -> None:
-    """Take over a part's solution, and bring the other variables' pulls up to date."""
+    """Take over a part's solution, and bring the other variables' gradients up to date."""
     changes = part.beta - duals.beta[:, chosen]
     changed = np.flatnonzero(changes.any(axis=0))
-    duals.beta[:, chosen], duals.pull[:, chosen] = part.beta, part.pull
+    duals.beta[:, chosen], duals.neg_grad[:, chosen] = part.beta, part.neg_grad
     others = np.ones(duals.size, bool)
     others[chosen] = False
     if len(changed) and len(rest := np.flatnonzero(others)):
-        duals.pull[:, rest] -= gram.times(rest, chosen[changed], changes[:, changed])
+        duals.neg_grad[:, rest] -= gram.times(rest, chosen[changed], changes[:, changed])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csvm.solvers.smo.duals import Duals, Survey
+from csvm.solvers.smo.duals import Duals, Kkt
 
 _BLOCK = 2048
 _FEWEST_NEW, _MOST_NEW = 512, 2048
@@ -12,33 +12,33 @@ _GOLDEN, _PLASTIC = 0.6180339887498949, 0.7548776662466927  # Their multiples sp
 
 
 def working_set(
-    duals: Duals, survey: Survey, tolerance: float, most_rows: int
+    duals: Duals, kkt: Kkt, tolerance: float, most_rows: int
 ) -> tuple[np.ndarray, float]:
     """The variables, ascending, and the tolerance to solve their part to.
 
     They are the free variables and as many violators as keep the round's cost in proportion.
     If that is most of the problem, they are a block that fits in `most_rows`.
     """
-    urges, chosen = duals.urges(survey)
-    free, gap = np.count_nonzero(chosen), survey.gaps.max()
-    violating = np.count_nonzero((urges.max(axis=0) > tolerance / 2) & ~chosen)
+    violations, chosen = duals.violations(kkt)
+    free, gap = np.count_nonzero(chosen), kkt.gaps.max()
+    violating = np.count_nonzero((violations.max(axis=0) > tolerance / 2) & ~chosen)
     vectors = np.count_nonzero(duals.beta) / len(duals)
     affordable = min(_GROWTH * vectors, max(_MOST_NEW, _GROWTH * free))
     fewest = min(_FEWEST_NEW, max(duals.size // 6, 128))
     new = int(max(fewest, min(1.5 * violating + 0.2 * free, affordable)))
-    worst = survey.worst[:, survey.gaps > tolerance].ravel()
+    worst = kkt.pairs[:, kkt.gaps > tolerance].ravel()
     if free + new + len(worst) > max(_WORTH_NESTING * duals.size, most_rows):
-        np.maximum(urges, tolerance, out=urges, where=chosen)
+        np.maximum(violations, tolerance, out=violations, where=chosen)
         chosen[:], new, loose = False, min(_BLOCK, most_rows) - len(worst), gap / 10
-        _rank_by_lot(urges, tolerance, new // 4, duals.steps.sum())
+        _shuffle_violators(violations, tolerance, new // 4, duals.steps.sum())
     else:
         # While violators are left out, the part's own optimum is not worth pinning down. At
         # the end, a part solved just to the tolerance would tip others over it.
         loose = max(gap / (4 if violating > new else 30), 0.7 * tolerance)
-        urges[:, chosen] = -np.inf
+        violations[:, chosen] = -np.inf
         if violating > new // 2:
-            _rank_by_lot(urges, tolerance, new // 14, duals.steps.sum())
-    for side in urges:
+            _shuffle_violators(violations, tolerance, new // 14, duals.steps.sum())
+    for side in violations:
         side[chosen] = -np.inf
         best = _largest(side, new // 2)
         chosen[best[side[best] > -np.inf]] = True
@@ -46,17 +46,17 @@ def working_set(
     return np.flatnonzero(chosen), loose
 
 
-def _rank_by_lot(urges: np.ndarray, tolerance: float, kept: int, seed: int) -> None:
+def _shuffle_violators(violations: np.ndarray, tolerance: float, kept: int, seed: int) -> None:
     """Put the violators in a random order, behind the `kept` worst on either side.
 
     The worst are outliers and each other's neighbours, and a part made of them alone pulls the
     solution astray. A fair sample needs a third of the rounds on noisy data.
     """
-    lots = np.arange(urges.shape[1]) * (_GOLDEN + _PLASTIC * (seed % 9973))
-    lots -= np.floor(lots)
-    for side in urges:
-        worst = _largest(side + lots * (tolerance * 1e-3), kept)
-        np.copyto(side, tolerance * (1 + lots), where=side > tolerance / 2)
+    draws = np.arange(violations.shape[1]) * (_GOLDEN + _PLASTIC * (seed % 9973))
+    draws -= np.floor(draws)
+    for side in violations:
+        worst = _largest(side + draws * (tolerance * 1e-3), kept)
+        np.copyto(side, tolerance * (1 + draws), where=side > tolerance / 2)
         side[worst] += tolerance
 
 
