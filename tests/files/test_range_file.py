@@ -7,7 +7,15 @@ GOOD = "y\n0 1\n-3 0.10000000000000001\nx\n-1 1\n0 0 2\n2147483647 -1.0000000000
 
 
 @pytest.mark.parametrize(
-    "text", [GOOD, GOOD.replace("\n", "\r\n"), GOOD.replace(" ", " \t ") + "\n"]
+    "text",
+    [
+        GOOD,
+        GOOD.replace("\n", "\r\n"),
+        GOOD.replace("\n", "\r"),
+        GOOD[:-1],
+        "\ufeff" + GOOD,
+        GOOD.replace(" ", " \t ") + "\n",
+    ],
 )
 def test_a_range_file_is_written_as_it_was_read(tmp_path, text):
     (tmp_path / "in").write_bytes(text.encode())
@@ -32,7 +40,7 @@ def test_a_range_file_may_have_no_features(tmp_path):
         ("y\n0 1\n3 2\nx\n0 1\n", "line 3: the lower label"),
         ("x\n1 1\n", "line 2: the lower limit"),
         ("x\n0 1 2\n", "line 2: expected 2 numbers, found 3"),
-        ("x\n0 1\n1 0 1\n2 0 12", "line 4: the file is cut short"),
+        ("x\n0 1\n1 0 1\n2 0", "line 4: expected 3 numbers, found 2"),
         ("x\n0 1\n1 0\n2 0 1 1\n", "line 3: expected 3 numbers, found 2"),
         ("x\n0 1\n1 0 1\n\n2 0 1\n", "line 4: expected 3 numbers, found 0"),
         ("x\n0 1\n1 0 1\n2 0 nan\n", "line 4: 'nan' is not a finite number"),

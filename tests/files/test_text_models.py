@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from csvm.base.errors import CsvmError
-from csvm.files.model_file import read_model
+from csvm.files.model_file import read_model, write_model
 from csvm.files.text import libsvm_model, numbers
+from csvm.model.kernel import FEW_VECTORS
 from tests.originals import original
 from tests.support import blobs, raw, write_rows
 
@@ -37,7 +38,16 @@ def load(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [LIBSVM, LIBSVM.replace(" \n", "\n").replace("\n", "\r\n"), LIBSVM.replace(" ", "  ") + "\n"],
+    [
+        LIBSVM,
+        LIBSVM[:-1],
+        LIBSVM.replace(" \n", "\n")[:-1],
+        LIBSVM.replace("\n", "\r"),
+        LIBSVM.replace("SV\n", "coef \n0.5 -2 \nSV \n"),
+        LIBSVM.replace("SV\n", "coef \n\nSV \n"),
+        LIBSVM.replace(" \n", "\n").replace("\n", "\r\n"),
+        LIBSVM.replace(" ", "  ") + "\n",
+    ],
 )
 def test_a_libsvm_model_is_written_as_it_was_read(load, tmp_path, text, monkeypatch):
     monkeypatch.setattr(numbers, "PIECE_BYTES", 5)
@@ -53,8 +63,31 @@ def test_libsvms_own_files_are_rewritten_byte_for_byte(tmp_path, flags):
     assert (tmp_path / "ours").read_text() == theirs.read_text().replace("-0 ", "0 ")
 
 
-def test_liblinears_bias_multiplies_its_last_row(load):
-    assert load(LIBLINEAR).scores(raw(np.array([[5.0, 1, 9]]))) == 5 - 2 + 3 * 0.5
+@pytest.mark.parametrize("word", ["-inf", "-Infinity"])
+def test_an_infinite_rho_decides_alone(load, word):
+    model = load(LIBSVM.replace("rho 0.25", f"rho {word}"))
+    assert model.scores(raw(np.ones((1, 1))))[0, 0] > 1e299
+
+
+def test_a_text_model_gives_svm_predicts_digits_and_keeps_them_when_saved(csvm, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = write_rows(tmp_path / "rows", rng.normal(size=(700, 3)), rng.integers(2, size=700))
+    original("svm-train", "-b", "1", rows, tmp_path / "text")
+    original("svm-predict", "-b", "1", rows, tmp_path / "text", tmp_path / "theirs")
+    model = read_model(str(tmp_path / "text"))
+    assert len(model.machine.vectors) > FEW_VECTORS
+    write_model(model, str(tmp_path / "saved"))
+    for name in ("text", "saved"):
+        csvm("predict", "-b", "1", rows, name, "ours")
+        assert (tmp_path / "ours").read_text() == (tmp_path / "theirs").read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [LIBLINEAR, LIBLINEAR[:-1], LIBLINEAR.replace(" \n", " "), LIBLINEAR.replace("w\n", "w ")],
+)
+def test_liblinears_bias_multiplies_its_last_weight_on_whatever_line(load, text):
+    assert load(text).scores(raw(np.array([[5.0, 1, 9]]))) == 5 - 2 + 3 * 0.5
 
 
 def test_one_class_density_marks_are_read(load):
@@ -82,8 +115,8 @@ def test_one_class_density_marks_are_read(load):
         (LIBSVM, "-1 0.25 \n", "-1 \n", "line 11: expected 2 numbers, found 1"),
         (LIBSVM, "-1 0.25 \n", "-1 1:1 0.25\n", "line 11: an index:value pair is out of place"),
         (LIBSVM, "0:3", "0:x", "line 12: the value 'x' of index 0"),
-        (LIBLINEAR, "nr_feature 2", "nr_feature 2000000000", "calls for 2000000001 rows"),
-        (LIBLINEAR, "bias 3", "bias -1", "calls for 2 rows, and the model has 3"),
+        (LIBLINEAR, "nr_feature 2", "nr_feature 2000000000", "calls for 2000000001 weights"),
+        (LIBLINEAR, "bias 3", "bias -1", "calls for 2 weights, and the model has 3"),
         (LIBLINEAR, "bias 3", "bias 3\nbias 3", "line 6: bias is repeated"),
         (LIBLINEAR, "-2 \n", "-inf \n", "line 8: '-inf' is not a finite number"),
     ],
@@ -96,7 +129,12 @@ def test_damage_is_refused_with_its_place(load, model, old, new, message):
 
 @pytest.mark.parametrize("model", [LIBSVM, LIBLINEAR], ids=["libsvm", "liblinear"])
 def test_a_model_cut_anywhere_is_refused(load, model):
+    """Except between the last vector's entries, where the file is another whole model."""
+    last_line = model.rindex("\n", 0, -1) + 1
     for length in range(len(model)):
+        whole = model[last_line:length] in ("-0.5 -0.25 ", "-0.5 -0.25 0:3 ", model[last_line:-1])
+        if whole:
+            continue
         with pytest.raises(CsvmError):
             load(model[:length])
 

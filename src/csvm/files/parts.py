@@ -49,7 +49,9 @@ PARTS = {
     "Hashing": Part("features.maps.hashing.Hashing", "bits"),
     "Kernel": Part("features.kernels.forms.Kernel", "name gamma degree coef0"),
     "KernelMachine": Part(
-        "model.kernel.KernelMachine", "kernel vectors coefficients rho counts svm_type"
+        "model.kernel.KernelMachine",
+        "kernel vectors coefficients rho counts svm_type",
+        added="double_precision",
     ),
     "LinearMachine": Part("model.linear.LinearMachine", "weights intercepts clusters local unit"),
     "LocalKernelMachine": Part(

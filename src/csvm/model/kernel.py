@@ -36,6 +36,7 @@ class KernelMachine(Machine):
     rho: np.ndarray  # float64 (pairs,)
     counts: np.ndarray  # int64 (classes,); regression and one-class have (vectors, 0)
     svm_type: int = 0  # As -s numbers them. Scoring does not need it.
+    double_precision: bool = False  # Always, so that a text model gives svm-predict's digits.
 
     pairwise = True
 
@@ -60,6 +61,11 @@ class KernelMachine(Machine):
             scores *= self.kernel.unseen_factors(self._columns.unseen(rows))[:, None]
         scores -= self.rho
         return scores
+
+    @property
+    def last_kernel_column(self) -> int:
+        """The highest index that a precomputed kernel's rows must reach, and otherwise 0."""
+        return int(self.vectors.values.max(initial=0)) if self.kernel.name == PRECOMPUTED else 0
 
     def _class_sums(self, rows: Rows) -> np.ndarray:
         """(classes, rows, classes - 1): what each class's vectors add against each other class."""
@@ -116,7 +122,9 @@ class KernelMachine(Machine):
         vectors = self._columns.apply(self.vectors)
         layout = Layout.of(self.kernel, vectors)
         size = np.sqrt(np.square(self.coefficients).sum(axis=0).max() * 2 / len(self.counts))
-        single = size > 1e-12 and layout.single_error * size < _SCORE_ERROR
+        single = (
+            not self.double_precision and size > 1e-12 and layout.single_error * size < _SCORE_ERROR
+        )
         dtype = np.float32 if single and len(vectors) > FEW_VECTORS else np.float64
         return Panel(layout.points(vectors, dtype)), self.coefficients.astype(dtype)
 

@@ -16,7 +16,7 @@ _KEYWORDS = (
     "prob_density_marks nr_sv solver_type nr_feature bias"
 )
 _MARKERS = ("SV", "w")
-_SATURATED = {"inf": "1e300", "-inf": "-1e300"}
+_SATURATED = {"inf": "1e300", "-inf": "-1e300", "infinity": "1e300", "-infinity": "-1e300"}
 
 
 class Header:
@@ -26,9 +26,18 @@ class Header:
         self._text = NumberLines(content, name)
         self._lines: dict[str, tuple[int, list[str]]] = {}
         while True:
+            start = self._text.at
             keyword, *words = self._text.words() or [""]
+            if keyword == "w" and words:  # The weights start on the marker's own line.
+                self._text.at = self._text.content.index(b"w", start) + 1
+                self._text.line -= 1
+                return
             if keyword in _MARKERS and not words:
                 return
+            if keyword == "coef":  # ThunderSVM's weights, which the support vectors imply.
+                if not words:
+                    self._text.words()
+                continue
             if keyword in self._lines:
                 raise self._text.fault(f"{keyword} is repeated")
             if keyword and keyword not in _KEYWORDS.split():
@@ -57,7 +66,7 @@ class Header:
         """`saturating` reads an infinity as a number that outweighs every other."""
         line, words = self._line(keyword)
         if saturating:
-            words = [_SATURATED.get(word, word) for word in words]
+            words = [_SATURATED.get(word.lower(), word) for word in words]
         if len(words) != count:
             raise self.fault(keyword, f"should have {count} values, and has {len(words)}")
         return self._text.numbers(words, count, line)
@@ -77,15 +86,22 @@ class Header:
     def labels(self) -> np.ndarray:
         return self.wholes("label", self.whole("nr_class", 1), -(2**31)).astype(float)
 
-    def body(
-        self, keyword: str, rows: int, columns: int, entries: bool = False
-    ) -> tuple[np.ndarray, SparseRows]:
-        """What follows the header: the `rows` lines that `keyword` promises."""
-        numbers, sparse = self._text.rest(columns, entries)
-        if len(numbers) != rows:
-            cause = f"calls for {rows} rows, and the model has {len(numbers)}: it is damaged"
-            raise self.fault(keyword, cause + (" or cut short" if len(numbers) < rows else ""))
+    def weights(self, keyword: str, rows: int, columns: int) -> np.ndarray:
+        """The table that follows the header and that `keyword` promises, on lines of any length."""
+        numbers, _ = self._text.rest(None)
+        self._check_count(keyword, rows * columns, len(numbers), "weights")
+        return numbers.reshape(rows, columns)
+
+    def vectors(self, keyword: str, rows: int, columns: int) -> tuple[np.ndarray, SparseRows]:
+        """Likewise, lines of `columns` coefficients and then a support vector."""
+        numbers, sparse = self._text.rest(columns, entries=True)
+        self._check_count(keyword, rows, len(numbers), "rows")
         return numbers, sparse
+
+    def _check_count(self, keyword: str, promised: int, found: int, what: str) -> None:
+        if found != promised:
+            cause = f"calls for {promised} {what}, and the model has {found}: it is damaged"
+            raise self.fault(keyword, cause + (" or cut short" if found < promised else ""))
 
 
 def header_text(lines: dict[str, Any], marker: str) -> bytes:

@@ -41,7 +41,7 @@ def read(header: Header) -> Model:
     outputs = len(labels) if len(labels) > 2 else 1
     features, bias = header.whole("nr_feature"), header.number("bias")
     columns = len(labels) if solver == _CRAMMER_SINGER else outputs
-    table, _ = header.body("nr_feature", features + (bias >= 0), columns)
+    table = header.weights("nr_feature", features + (bias >= 0), columns)
 
     origin = Origin("linear", f"-s {solver} --liblinear", last_index=features)
     origin.options += f" -B {bias!r}" if bias >= 0 else ""

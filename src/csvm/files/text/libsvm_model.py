@@ -38,7 +38,7 @@ def read(header: Header) -> Model:
     pairs = len(counts) * (len(counts) - 1) // 2
     # LIBSVM writes an infinite rho for a class of weight 0, and for one class with -n 1.
     rho = header.numbers("rho", pairs, saturating=True)
-    coefficients, vectors = header.body("total_sv", total, max(len(counts) - 1, 1), entries=True)
+    coefficients, vectors = header.vectors("total_sv", total, max(len(counts) - 1, 1))
     origin = Origin("kernel", f"-s {svm_type} --kernel {kernel.name}")
     origin.options += "".join(f" -{_flag(name)} {it!r}" for name, it in kernel.parameters.items())
     origin.options += " -b 1" if "probA" in header or "prob_density_marks" in header else ""
@@ -49,7 +49,9 @@ def read(header: Header) -> Model:
     if not pairs:
         return Model(task, labels, (), NoChoice(), origin)
 
-    machine = KernelMachine(kernel, vectors, coefficients, rho, counts, svm_type)
+    machine = KernelMachine(
+        kernel, vectors, coefficients, rho, counts, svm_type, double_precision=True
+    )
     model = Model(task, labels, (), machine, origin)
     if task == CLASSIFY and ("probA" in header or "probB" in header):
         slopes, offsets = header.numbers("probA", pairs), header.numbers("probB", pairs)

@@ -15,11 +15,16 @@ class NumberLines:
     """A file's text, taken from the top. Each refusal names the file and the line."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        self.content = content.replace(b"\r\n", b"\n") if b"\r" in content else content
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         self.name, self.at, self.line = name, 0, 0  # `line` is the last one taken, from 1.
         if not content.endswith(b"\n"):
-            self.line = content.count(b"\n") + 1
-            raise self.fault("the file is cut short: it does not end with a line break")
+            # The originals end each line of a model's body with a space. Nothing else shows a cut.
+            if content.rpartition(b"\n")[0].endswith(b" ") and not content.endswith(b" "):
+                cause = "the file is cut short. If its last line is whole, add a line break"
+                raise self.fault(cause, content.count(b"\n") + 1)
+            content += b"\n"
+        self.content = content
 
     def fault(self, cause: str, line: int | None = None) -> CsvmError:
         return CsvmError(f"{self.name}, line {line or self.line}: {cause}")
@@ -37,8 +42,11 @@ class NumberLines:
         text = " ".join(words).encode("latin-1") + b"\n"
         return self._table(text, count, False, line or self.line)[0].ravel()
 
-    def rest(self, count: int, entries: bool = False) -> tuple[np.ndarray, SparseRows]:
-        """Each remaining line's `count` numbers, and the index:value `entries` that follow."""
+    def rest(self, count: int | None, entries: bool = False) -> tuple[np.ndarray, SparseRows]:
+        """Each remaining line's `count` numbers, and the index:value `entries` that follow.
+
+        With no `count`, lines hold any number of numbers, and each becomes a row.
+        """
         pieces: list[tuple[bytes, int]] = []
         end = len(self.content)
         while end > self.at and self.content[end - 1] in b" \t\n":
@@ -52,7 +60,7 @@ class NumberLines:
         return np.concatenate([part[0] for part in parts]), stack_sparse([p[1] for p in parts])
 
     def _table(
-        self, piece: bytes, count: int, entries: bool, first_line: int
+        self, piece: bytes, count: int | None, entries: bool, first_line: int
     ) -> tuple[np.ndarray, SparseRows]:
         text, origins = _one_number_a_line(piece)
         table = scan_text(text)
@@ -62,6 +70,8 @@ class NumberLines:
             raise self.fault(cause, first_line + origins[min(fault[0], len(origins) - 1)])
         lines = origins[np.minimum(table.lines, len(origins) - 1)]
         found = np.bincount(lines, minlength=piece.count(b"\n"))
+        if count is None:
+            count, found = 1, np.ones(len(lines), np.int64)
         for line in np.flatnonzero(found != count)[:1]:
             raise self.fault(f"expected {count} numbers, found {found[line]}", first_line + line)
         rows = table.rows

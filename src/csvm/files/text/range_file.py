@@ -8,6 +8,8 @@ lower upper
 index minimum maximum   (for each feature that varies)
 """
 
+import codecs
+
 import numpy as np
 
 from csvm.base.errors import CsvmError
@@ -32,8 +34,8 @@ def read_ranges(path: str) -> tuple[Ranges, Ranges | None]:
     """The features' ranges, and the labels' if they are scaled."""
     name = input_name(path)
     with reading(path) as stream:
-        content = stream.read(1)
-        if content not in (b"x", b"y"):
+        content = stream.read(len(codecs.BOM_UTF8) + 1).removeprefix(codecs.BOM_UTF8)
+        if content[:1] not in (b"x", b"y"):
             raise CsvmError(f"{name}, line 1: this is not a range file, such as -s writes.")
         text = NumberLines(content + stream.read(), name)
     labels, section = None, text.words()
