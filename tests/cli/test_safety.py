@@ -41,13 +41,19 @@ def folder(inputs, tmp_path):
     return tmp_path
 
 
+def as_in_the_foreground():
+    """A shell starts its background jobs with these ignored, and commands respect that."""
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
 def launch(folder, command, *arguments, **more):
     return subprocess.Popen(
         [Path(sys.executable).with_name(f"csvm-{command}"), *map(str, arguments)],
         cwd=folder,
         env={**os.environ, **more.pop("env", {})},
-        # A shell starts its background jobs with Ctrl-C ignored, and commands respect that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=as_in_the_foreground,
         **{"stderr": subprocess.PIPE, **more},
     )
 
@@ -83,11 +89,11 @@ def test_a_kill_while_writing_leaves_the_old_output(folder):
     assert (folder / "out").read_bytes() == OLD
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGXCPU])
 def test_a_signal_while_writing_leaves_no_stray_file(folder, number):
     with predicting_midway(folder) as child:
         child.send_signal(number)
-        assert child.wait(30) == 128 + number and child.stderr.read() == b""
+        assert child.wait(30) == -number and child.stderr.read() == b""
     assert_untouched(folder)
 
 
@@ -99,9 +105,45 @@ def test_ctrl_c_stops_training_on_every_thread(folder):
         time.sleep(0.5)
         child.send_signal(signal.SIGINT)
         try:
-            assert child.wait(30) == 130 and child.stderr.read() == b""
+            assert child.wait(30) == -signal.SIGINT and child.stderr.read() == b""
         finally:
             child.kill()
+    assert_untouched(folder)
+
+
+def test_a_signal_ends_a_call_that_never_returns_to_python(folder):
+    script = """
+import csvm.cli.running, click, hashlib
+from csvm.files.streams import writing
+def stuck():
+    with writing("out"):
+        hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
+csvm.cli.running.run(click.Command("stuck", callback=stuck))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], cwd=folder) as child:
+        try:
+            wait_until(lambda: any(folder.glob(".*")), child)
+            time.sleep(0.1)
+            child.terminate()
+            assert child.wait(30) == -signal.SIGTERM
+        finally:
+            child.kill()
+    assert_untouched(folder)
+
+
+@pytest.mark.parametrize("closed", [0, 1, 2])
+def test_a_closed_standard_stream_loses_no_model(csvm, folder, closed):
+    csvm("train", "rows", "out", preexec_fn=lambda: os.close(closed))
+    assert (folder / "out").read_bytes() == (folder / "model").read_bytes()
+
+
+def test_rows_for_a_closed_standard_output_are_a_failure(csvm):
+    done = csvm("scale", "rows", status=1, preexec_fn=lambda: os.close(1))
+    assert_one_line(done, "can't write standard output")
+
+
+def test_a_failed_scaling_keeps_the_range_file_that_matches_its_output(csvm, folder):
+    csvm("scale", "-s", "out", "-o", "/dev/full", "rows", status=1)
     assert_untouched(folder)
 
 

@@ -29,7 +29,7 @@ def test_output_and_range_files_are_svm_scales(csvm, tmp_path, flags):
 
     restored = csvm("scale", "-l", "-5", "-r", "theirs", test)
     assert restored.stdout == original("svm-scale", "-l", "-5", "-r", tmp_path / "ours", test)
-    assert "feature index 12 appeared" in restored.stderr
+    assert "feature index 8 (and 1 more) appeared" in restored.stderr
 
 
 def test_a_pipe_keeps_index_zero_qids_and_huge_indices(csvm):

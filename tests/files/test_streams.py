@@ -1,4 +1,5 @@
 import bz2
+import errno
 import gzip
 import lzma
 import os
@@ -8,8 +9,7 @@ import threading
 import pytest
 
 from csvm.base.errors import CsvmError
-from csvm.files.data import refuse_to_replace_data
-from csvm.files.streams import check_outputs, reading, writing
+from csvm.files.streams import check_outputs, reading, together, writing
 
 
 @pytest.fixture(autouse=True)
@@ -116,12 +116,24 @@ def test_two_outputs_need_two_names_unless_they_are_a_device():
 
 @pytest.mark.parametrize(
     "content",
-    [b"1 1:2\n", b"\xef\xbb\xbf# about\r\n-1.5e3\tqid:1 2:1", b"1\n2\n+1 3:1\n", b"3:1 4:1\n"],
+    [
+        b"# a: b\n" * 20_000 + b"1 1:2",
+        b"#" + b"x" * 200_000 + b"\r1 1:2",
+        b"1\n" * 32_767 + b"qid:1",
+        b"1 1:2\n",
+        b"\xef\xbb\xbf# about\r\n-1.5e3\tqid:1 2:1",
+        b"1\n2\n+1 3:1\n",
+        b"3:1 4:1\n",
+    ],
+    ids=lambda content: content[:12],
 )
 def test_a_data_file_is_not_replaced(content):
     write("rows", content)
     with pytest.raises(CsvmError, match="is a data file"):
-        refuse_to_replace_data("rows")
+        check_outputs(["rows"], [])
+    with pytest.raises(CsvmError, match="is a data file"):
+        write("rows")
+    check_outputs(["rows"], [], for_rows="rows")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +141,63 @@ def test_a_data_file_is_not_replaced(content):
 )
 def test_predictions_and_models_may_be_replaced(content):
     write("out", content)
-    refuse_to_replace_data("out")
+    check_outputs(["out"], [])
+
+
+def failing(number):
+    def fail(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+@pytest.mark.parametrize("content", [b"", b"new", b"longer than the old"])
+@pytest.mark.parametrize(
+    ("call", "number"),
+    [
+        ("os.replace", errno.EBUSY),
+        ("csvm.files.replacement.Replacement._open_beside", errno.EACCES),
+    ],
+    ids=["a mount point", "an unwritable folder"],
+)
+def test_a_file_that_cannot_be_replaced_is_overwritten(
+    tmp_path, monkeypatch, call, number, content
+):
+    write("out", b"the old")
+    monkeypatch.setattr(call, failing(number))
+    check_outputs(["out"], [])
+    with writing("out") as stream:
+        stream.write(content)
+        stream.flush()
+        assert (tmp_path / "out").read_bytes() == b"the old"
+    assert (tmp_path / "out").read_bytes() == content and os.listdir() == ["out"]
+
+
+def test_a_read_only_file_system_is_named(monkeypatch):
+    write("out")
+    monkeypatch.setattr(os, "access", lambda *arguments: False)
+    monkeypatch.setattr(os, "open", failing(errno.EROFS))
+    with pytest.raises(CsvmError, match="can't write out: Read-only file system"):
+        check_outputs(["out"], [])
+
+
+def test_a_file_that_does_not_reach_the_disk_replaces_nothing(tmp_path, monkeypatch):
+    write("out", b"old")
+    monkeypatch.setattr(os, "fsync", failing(errno.EIO))
+    with pytest.raises(CsvmError, match="can't write out"):
+        write("out")
+    assert (tmp_path / "out").read_bytes() == b"old" and os.listdir() == ["out"]
+
+
+def test_files_written_together_all_appear_or_none_does():
+    with pytest.raises(ValueError), together():
+        write("first")
+        raise ValueError
+    assert not os.listdir()
+    with together():
+        write("first")
+        write("second")
+    assert sorted(os.listdir()) == ["first", "second"]
 
 
 @pytest.mark.parametrize(("path", "cause"), [("absent", "No such file"), (".", "Is a directory")])

@@ -20,7 +20,6 @@ from csvm.api.routing import Routing
 from csvm.base.blas import one_blas_thread
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
-from csvm.files.data import refuse_to_replace_data
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
 from csvm.learn.options import DECLARED, KERNEL, Options, check_options
@@ -85,7 +84,6 @@ class Estimator(Options, Routing):
         """Write a model file for `load_model` and csvm-predict. It appears whole or not at all."""
         model = self._fitted()
         check_outputs([os.fspath(path)], [])
-        refuse_to_replace_data(os.fspath(path))
         write_model(model, os.fspath(path))
 
     def _training_rows(self, X: Any) -> Rows:

@@ -4,7 +4,7 @@ import gc
 import os
 import signal
 
-# Until `running.run` takes over there is nothing to clean up, and no traceback is wanted.
+# Ctrl-C ends a command with no traceback. `running.run` adds the clean-up.
 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 

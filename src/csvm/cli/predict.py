@@ -10,11 +10,18 @@ from csvm.cli import results
 from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.files.data import Table, read_blocks, refuse_to_replace_data
+from csvm.files.data import Table, read_blocks
 from csvm.files.model_file import read_model
 from csvm.files.output import prediction_lines, probability_header
-from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
+from csvm.files.streams import (
+    STANDARD_STREAM,
+    check_outputs,
+    input_name,
+    is_standard_output,
+    writing,
+)
 from csvm.learn.options import LINEAR
+from csvm.model.kernel import KernelMachine
 from csvm.model.metrics import ClassTally, RegressionTally, check_score
 from csvm.model.model import REGRESS, Model
 from csvm.model.predictions import Predictions, predict
@@ -69,7 +76,6 @@ def command(
         raise CsvmError("--json needs standard output to itself. Write the predictions to a file.")
     check_outputs([output_file], [test_file, model_file])
     model = read_model(model_file)
-    refuse_to_replace_data(output_file)
     _check_request(model, model_file, bool(probability), metric)
     tally = RegressionTally() if model.task == REGRESS else ClassTally(model.labels)
     wants_scores = decision_values or metric in ("auc", "log-loss")
@@ -77,16 +83,19 @@ def command(
         _VALUES_AT_ONCE // (model.outputs + 1) + 1 if wants_scores or probability else None
     )
 
-    with using_cores(jobs), progress_bars(quiet), writing(output_file) as output:
+    with using_cores(jobs), progress_bars(quiet), writing(output_file, sync=False) as output:
         if probability and model.task != REGRESS:
             output.write(probability_header(model.task, model.labels))
+        width = 0
         for table in read_blocks(test_file, not no_labels, rows_at_once, "Predicting"):
             _check_numbering(table, model)
+            width = max(width, table.rows.width)
             with table.naming_lines():
                 said = predict(model, table.rows, wants_scores, bool(probability))
             scores = said.scores if decision_values else None
             output.write(prediction_lines(said.values, said.probabilities, scores))
             _count(tally, table, said, model, metric)
+        _check_kernel_columns(width, input_name(test_file), model)
         if as_json:
             summary = {"rows": tally.count} if no_labels else results.as_json(tally, metric, report)
             lines = [json.dumps(summary)]
@@ -116,6 +125,16 @@ def _check_numbering(table: Table, model: Model) -> None:
     known = model.origin.rows > 0
     if known and model.origin.first_index == 1 and table.rows.indices.min(initial=1) == 0:
         warn(f"{table.name} has index 0, and the training rows had none. Are both numbered alike?")
+
+
+def _check_kernel_columns(width: int, name: str, model: Model) -> None:
+    """One row may leave out zeros, but every row stopping short suggests the wrong matrix."""
+    last = model.machine.last_kernel_column if isinstance(model.machine, KernelMachine) else 0
+    if last and width <= last:
+        warn(
+            f"no row of {name} reaches index {last}, which a support vector needs, so it counts as "
+            "0. A row holds its kernel value against every training row."
+        )
 
 
 def _count(

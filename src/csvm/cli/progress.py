@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from csvm.base.cleanup import on_signal
 from csvm.base.progress import Advance, watched_by
 
 QUIET_SECONDS = 1.0
@@ -29,6 +30,7 @@ def progress_bars(quiet: bool) -> AbstractContextManager[None]:
                 done = min(done + share, 1.0)
                 if bar is None and done < 1 and time.monotonic() - started > QUIET_SECONDS:
                     made: Any = click.progressbar(length=_STEPS, label=label, file=sys.stderr)
+                    opened.enter_context(on_signal(made.render_finish))  # Shows the cursor again.
                     bar = opened.enter_context(made)
                 if bar is not None:
                     bar.update(int(done * _STEPS) - bar.pos)

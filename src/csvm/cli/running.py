@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,21 +11,49 @@ from typing import Any, NoReturn
 
 import click
 
+from csvm.base.cleanup import clean_up, undisturbed
 from csvm.base.errors import CsvmError, CsvmWarning
 
 SETTINGS = {"help_option_names": ["--help"], "max_content_width": 100}
 version_option = click.version_option(package_name="csvm", message="csvm %(version)s")
+# Those that people, terminals, limits and job schedulers end a process with.
+_ENDING_SIGNALS = "SIGINT SIGTERM SIGHUP SIGQUIT SIGXCPU SIGALRM SIGUSR1 SIGUSR2"
 
 
-class _Stopped(KeyboardInterrupt):
-    def __init__(self, number: int) -> None:
-        self.number = number
+def _end_on_signals() -> None:
+    """A thread waits for them, as a handler would run only once a long library call was over."""
+    numbers = {signal.Signals[name] for name in _ENDING_SIGNALS.split()}
+    numbers = {number for number in numbers if signal.getsignal(number) == signal.SIG_DFL}
+
+    def wait() -> None:
+        number = signal.sigwait(numbers)
+        clean_up()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        signal.raise_signal(number)  # A shell leaves its loop only if the command dies of it.
+        os._exit(128 + number)  # A container's first process is immune.
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, numbers)  # Later threads inherit this.
+    try:
+        threading.Thread(target=wait, daemon=True).start()
+    except RuntimeError:  # There is no room for a thread.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)
 
 
-def _stop(number: int, frame: object) -> NoReturn:
-    for repeated in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(repeated, signal.SIG_IGN)  # Let the clean-up finish.
-    raise _Stopped(number)
+def _fill_closed_streams() -> None:
+    """Keep files off their descriptors. Messages are dropped, but rows through `-` still fail."""
+    for descriptor, wrong_way in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.open(os.devnull, wrong_way)  # Takes the lowest free number, which is this one.
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):  # No work is given up because nobody is listening.
+        click.echo(message, err=True)
 
 
 def _show_once() -> Callable[..., None]:
@@ -33,7 +62,7 @@ def _show_once() -> Callable[..., None]:
     def show(message: Warning | str, category: type, *where: Any, **more: Any) -> None:
         if issubclass(category, CsvmWarning) and str(message) not in shown:
             shown.add(str(message))
-            click.echo(f"WARNING: {message}", err=True)
+            _tell(f"WARNING: {message}")
 
     return show
 
@@ -60,21 +89,18 @@ def _status_of(command: click.Command, arguments: list[str]) -> int:
         message = "out of memory. Use fewer rows, or lower -k, -m, --components or --jobs."
     except OSError as error:
         message = f"{error.filename or 'standard output'}: {error.strerror}"
-    click.echo(f"ERROR: {message}", err=True)
+    _tell(f"ERROR: {message}")
     return 1
 
 
 def run(command: click.Command, arguments: list[str] | None = None) -> NoReturn:
     """Run a command and leave at once: no thread is waited for, and nothing is torn down."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    _fill_closed_streams()
+    _end_on_signals()
     warnings.simplefilter("always", CsvmWarning)
     warnings.showwarning = _show_once()
-    try:
-        status = _status_of(command, sys.argv[1:] if arguments is None else arguments)
-    except KeyboardInterrupt as stopped:
-        status = 128 + getattr(stopped, "number", signal.SIGINT)
+    status = _status_of(command, sys.argv[1:] if arguments is None else arguments)
     with suppress(OSError):
         sys.stdout.flush()
-    os._exit(status)
+    with undisturbed:  # A signal that is being dealt with has the last word.
+        os._exit(status)

@@ -15,10 +15,10 @@ from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.features.columns import Columns
 from csvm.features.scaling.ranges import Extremes, Ranges
-from csvm.files.data import Table, read_blocks, refuse_to_replace_data
+from csvm.files.data import Table, read_blocks
 from csvm.files.output import prediction_lines
 from csvm.files.printing import ENTRY_BYTES, RowPrinter, write_pieces
-from csvm.files.streams import STANDARD_STREAM, check_outputs, input_name, writing
+from csvm.files.streams import STANDARD_STREAM, check_outputs, input_name, together, writing
 from csvm.files.text.range_file import read_ranges, write_ranges
 
 DIGITS = 6
@@ -59,22 +59,22 @@ def command(
             raise CsvmError(f"inconsistent lower/upper specification: {flags} must ascend.")
     if save is not None and restore is not None:
         raise CsvmError("cannot use -r and -s simultaneously.")
-    check_outputs([output, save], [data_file, restore])
-    refuse_to_replace_data(save)
+    check_outputs([output, save], [data_file, restore], for_rows=output)
 
-    with using_cores(jobs), progress_bars(output == STANDARD_STREAM):
+    with using_cores(jobs), progress_bars(output == STANDARD_STREAM), together():
         features, labels = (None, None) if restore is None else read_ranges(restore)
         extremes, label_extremes, tables = _survey(data_file)
-        own = extremes.ranges((lower, upper))
         if features:
-            _warn_of_unseen(np.setdiff1d(own.indices, features.indices), data_file, str(restore))
-        features = features or own
+            _warn_of_unseen(
+                np.setdiff1d(extremes.indices, features.indices), data_file, str(restore)
+            )
+        features = features or extremes.ranges((lower, upper))
         if label_limits and not labels:
             labels = Ranges.of_labels(label_limits, *label_extremes)
         scaler = _Scaler(features, labels)
         if save is not None:
             write_ranges(features, labels, save)
-        with writing(output) as stream:
+        with writing(output, rows=True, sync=False) as stream:
             for table in tables:
                 scaler.write(table, stream)
     if (before := extremes.counts.sum()) < (after := sum(scaler.entries)):

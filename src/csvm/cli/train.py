@@ -15,7 +15,7 @@ from csvm.cli.compat import dialects, text_models
 from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.files.data import Table, read_table, read_weights, refuse_to_replace_data
+from csvm.files.data import Table, read_table, read_weights
 from csvm.files.model_file import write_model
 from csvm.files.output import prediction_lines, probability_header
 from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
@@ -75,8 +75,6 @@ def command(
     model_file = None if validating else model_file or _default_model_name(training_file)
     outputs = [model_file, predictions, trials]
     check_outputs(outputs, [training_file, weight_file])
-    for output in outputs:
-        refuse_to_replace_data(output)
     if not loops.is_compiled("linear"):
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
 

@@ -2,10 +2,8 @@
 
 import codecs
 import os
-import re
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -13,7 +11,7 @@ import numpy as np
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.parallel import spans
 from csvm.base.progress import stage
-from csvm.files.streams import STANDARD_STREAM, input_name, reading
+from csvm.files.streams import input_name, reading
 from csvm.files.table import Table, TableBuilder
 
 BLOCK_BYTES = 8 << 20
@@ -69,20 +67,6 @@ def read_weights(path: str, count: int) -> np.ndarray:
     if len(table) != count:
         raise CsvmError(f"{table.name} has {len(table)} weights, but there are {count} rows.")
     return table.labels
-
-
-def refuse_to_replace_data(path: str | None) -> None:
-    """An output name that holds rows is far more likely a slip than a wish."""
-    if path is None or path == STANDARD_STREAM or not os.path.isfile(path):
-        return
-    head = b""
-    with suppress(CsvmError), reading(path) as stream:
-        head = stream.read(1 << 16).removeprefix(codecs.BOM_UTF8)
-    uncommented = re.sub(rb"#[^\r\n]*", b"", head)
-    if re.match(rb"[-+.\deE\s]*(qid)?(?<=\w):", uncommented):
-        raise CsvmError(
-            f"{path} is a data file, and would be overwritten. Check the order of the arguments."
-        )
 
 
 def _cut_at_line_ends(stream: BinaryIO) -> Iterator[list[np.ndarray]]:

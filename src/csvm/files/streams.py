@@ -1,17 +1,25 @@
 """Opening what commands read and write, so that a failure never damages an existing file."""
 
+import codecs
 import errno
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from typing import BinaryIO
 
+from csvm.base.cleanup import undisturbed
 from csvm.base.errors import CsvmError
+from csvm.files.replacement import Replacement
 
 STANDARD_STREAM = "-"
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
+_NUMBERS_AND_BLANKS = b"+-.0123456789eE \t\r\n"
+
+_waiting: ContextVar[list[tuple[str, Replacement]] | None] = ContextVar("waiting", default=None)
 
 
 def input_name(path: str) -> str:
@@ -66,13 +74,6 @@ def _is_special(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _create_beside(target: str) -> tuple[str, BinaryIO]:
-    if os.path.islink(target):  # Only a loop is still a link once resolved.
-        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-    temporary = os.path.join(os.path.dirname(target), f".csvm-{os.urandom(8).hex()}.tmp")
-    return temporary, open(temporary, "xb")
-
-
 @contextmanager
 def _reported(path: str) -> Iterator[None]:
     try:
@@ -94,8 +95,42 @@ def _same_file(one: str, other: str) -> bool:
     return stat.S_ISREG(status.st_mode) and os.path.samestat(status, other_status)
 
 
-def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
-    """Refuse, before any work is done, an output that is unwritable or that is in other use."""
+def _holds_rows(path: str) -> bool:
+    """Whether the first thing that is neither a number nor a comment is an entry's colon."""
+    rest = comment = b""
+    with suppress(CsvmError), reading(path) as stream:
+        text = stream.read(1 << 16).removeprefix(codecs.BOM_UTF8)
+        while text and len(rest) < len(b"qid:"):
+            text = comment + text
+            comment = b"#" if text.rfind(b"#") > max(text.rfind(b"\n"), text.rfind(b"\r")) else b""
+            rest += re.sub(rb"#[^\r\n]*", b"", text).translate(None, _NUMBERS_AND_BLANKS)
+            text = stream.read(1 << 16)
+    return rest.startswith((b":", b"qid:"))
+
+
+def _check_output(path: str, rows: bool) -> None:
+    if (descriptor := _descriptor(path)) is not None:
+        os.write(descriptor, b"")
+        return
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    with suppress(FileNotFoundError):
+        os.stat(path)
+        if not os.access(path, os.W_OK):
+            os.close(os.open(path, os.O_WRONLY))  # Fails, with the true cause.
+    if not rows and os.path.isfile(path) and _holds_rows(path):  # A slip is likelier than a wish.
+        raise CsvmError(
+            f"{path} is a data file, and would be overwritten. Check the order of the arguments."
+        )
+
+
+def check_outputs(
+    outputs: list[str | None], inputs: list[str | None], for_rows: str | None = None
+) -> None:
+    """Refuse, before any work is done, an output that is unwritable, in other use or a data file.
+
+    Only the output `for_rows`, which is itself a data file, may replace one.
+    """
     written = [path for path in outputs if path is not None]
     for position, path in enumerate(written):
         if any(other is not None and _same_file(path, other) for other in inputs):
@@ -106,56 +141,61 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
             ):
                 raise CsvmError(f"{path} is named for two outputs. Give each its own name.")
         with _reported(path):
-            if (descriptor := _descriptor(path)) is not None:
-                os.fstat(descriptor)
-                continue
-            if os.path.isdir(path) or not os.path.basename(path):
-                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-            with suppress(FileNotFoundError):
-                os.stat(path)
-                if not os.access(path, os.W_OK):
-                    raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-            if not _is_special(path):
-                temporary, stream = _create_beside(os.path.realpath(path))
-                os.unlink(temporary)
-                stream.close()
+            _check_output(path, path == for_rows)
+            if _descriptor(path) is None and not _is_special(path):
+                Replacement(path, sync=False).close()
 
 
 @contextmanager
-def writing(path: str) -> Iterator[BinaryIO]:
-    """Like `_replacing`, but compressed if the name says so, which is how it will be read."""
-    with _replacing(path) as stream:
+def writing(path: str, rows: bool = False, sync: bool = True) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` in one step, and only if the block ends well.
+
+    Links are followed. Devices, pipes and open descriptors are written directly. The bytes are
+    compressed if the name says so. Only `rows` may replace a data file. Without `sync`, which suits
+    what is quick to make again, they need not have reached the disk.
+    """
+    with _reported(path), ExitStack() as stack:
+        _check_output(path, rows)
+        descriptor = _descriptor(path)
+        if descriptor is None and not _is_special(path):
+            stream = stack.enter_context(_replacing(path, sync))
+        else:
+            if sys.stdout:
+                sys.stdout.flush()
+            direct = path if descriptor is None else os.dup(descriptor)
+            stream = stack.enter_context(open(direct, "wb"))
         if suffix := _compression(path):
             from csvm.files.compressed import compressing
 
-            with compressing(stream, suffix) as packing:
-                yield packing
-        else:
-            yield stream
+            stream = stack.enter_context(compressing(stream, suffix))
+        yield stream
 
 
 @contextmanager
-def _replacing(path: str) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` in one step, and only if the block ends well.
+def _replacing(path: str, sync: bool) -> Iterator[BinaryIO]:
+    with ExitStack() as stack:
+        replacement = stack.enter_context(closing(Replacement(path, sync)))
+        yield replacement.stream
+        replacement.finish()
+        if (waiting := _waiting.get()) is None:
+            replacement.commit()
+        else:
+            waiting.append((path, replacement))
+            stack.pop_all()
 
-    Links are followed. Devices, pipes and open descriptors are written directly.
-    """
-    with _reported(path):
-        descriptor = _descriptor(path)
-        if descriptor is not None or _is_special(path):
-            sys.stdout.flush()
-            with open(path if descriptor is None else os.dup(descriptor), "wb") as direct:
-                yield direct
-            return
-        target = os.path.realpath(path)
-        temporary, stream = _create_beside(target)
-        try:
-            with stream:
-                with suppress(FileNotFoundError):
-                    os.fchmod(stream.fileno(), stat.S_IMODE(os.stat(target).st_mode))
-                yield stream
-            os.replace(temporary, target)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(temporary)
-            raise
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Files that are written inside replace their old selves only once all of them are whole."""
+    waiting: list[tuple[str, Replacement]] = []
+    token = _waiting.set(waiting)
+    try:
+        yield
+        with undisturbed:
+            for path, replacement in waiting:
+                with _reported(path):
+                    replacement.commit()
+    finally:
+        _waiting.reset(token)
+        for _, replacement in waiting:
+            replacement.close()

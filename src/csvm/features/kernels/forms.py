@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from csvm import loops
-from csvm.base.errors import RowError
+from csvm.base.errors import CsvmError, RowError
 from csvm.base.stored import Stored, require
 from csvm.features.columns import Columns
 from csvm.loops.kernels import CAUCHY, CHI2, JENSEN_SHANNON, OVERLAP, PRODUCT
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 PRECOMPUTED = "precomputed"
 _GAMMA_SAMPLE = 256
+_LARGEST_SQUARED = 1e150  # Squares of larger values, summed, overflow.
 
 _loops = loops.load("kernels")
 
@@ -162,6 +163,9 @@ def settle_kernel(
     degree = 3 if degree is None else int(degree)
     kernel = Kernel(name or "rbf", float(gamma or 0), degree, float(coef0 or 0))
     kernel.check_rows(rows)
+    squares = kernel.form.distance and kernel.form.term == PRODUCT
+    if squares and max(rows.values.max(initial=0), -rows.values.min(initial=0)) > _LARGEST_SQUARED:
+        raise CsvmError("the kernel's values overflow. Scale the data (--scale or csvm-scale).")
     if not gamma and "gamma" in kernel.form.parameters:
         source = kernel.form.gamma_from
         kernel.gamma = gamma_from_distances(rows, source) if source else 1 / max(rows.width - 1, 1)
