@@ -1,10 +1,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy  # noqa: F401 (loads BLAS)
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from csvm.base import blas
 from csvm.base.blas import one_blas_thread
@@ -27,6 +26,8 @@ def test_the_limit_holds_until_the_last_of_overlapping_threads_leaves():
         assert other.submit(blas_threads).result() == {1}
         other.submit(second.__exit__, None, None, None).result()
         assert blas_threads() == before
+        with threadpool_limits(3):  # Neither thread has kept control.
+            assert blas_threads() == {3}
 
 
 def test_the_hosts_own_limit_comes_back():
@@ -40,19 +41,17 @@ class LimitedByThread(threading.local):
     """As MKL is."""
 
     num_threads = 8
-    lib_controllers = property(lambda self: [self])
+    internal_api = "mkl"
 
-    def limit(self, limits):
-        undo = ExitStack()
-        undo.restore_original_limits = undo.close
-        undo.callback(setattr, self, "num_threads", self.num_threads)
-        self.num_threads = limits
-        return undo
+    def set_num_threads(self, count):
+        self.num_threads = count
 
 
 def test_a_limit_for_each_thread_reaches_the_helpers(monkeypatch):
     library, both = LimitedByThread(), threading.Barrier(2, timeout=30)
-    monkeypatch.setattr(blas, "_libraries", lambda with_scipy: library)
+    controller = ThreadpoolController()
+    controller.lib_controllers = [library]
+    monkeypatch.setattr(blas, "_libraries", lambda with_scipy: controller)
     with one_blas_thread(), using_cores(2):
         assert thread_map(lambda _: (both.wait(), library.num_threads)[1], range(2)) == [1, 1]
     assert library.num_threads == 8

@@ -1,12 +1,14 @@
 """Hold BLAS to one thread in a process that csvm did not start.
 
 BLAS's threads would compete with csvm's own, and make the rounding depend on their number.
+MKL and OpenMP builds have a limit for each thread. Others have one for the whole process, which
+the first thread in sets and the last out lifts.
 """
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -14,9 +16,12 @@ from threadpoolctl import ThreadpoolController
 
 from csvm.base.parallel import helper_setup
 
+Limits = list[tuple[Any, int]]
+"""Libraries, each with a number of threads."""
+
 _lock = threading.Lock()
-_limits: list[Any] = []  # The process's, while it is held.
 _holders = 0
+_process_limits: Limits = []  # As they were before the first holder came.
 
 
 @cache
@@ -25,37 +30,40 @@ def _libraries(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _in_passing_thread(action: Callable[[], object]) -> None:
-    """threadpoolctl lets no other thread change a process-wide limit while its setter lives."""
-    thread = threading.Thread(target=action)
-    try:
-        thread.start()
-    except RuntimeError:  # There is no room for a thread.
-        action()
-    else:
-        thread.join()
+def _is_per_thread(library: Any) -> bool:
+    kind = library.internal_api
+    return kind == "mkl" or (kind == "openblas" and library.threading_layer == "openmp")
+
+
+def _set(limits: Limits, controller: ThreadpoolController) -> None:
+    for library, threads in limits:
+        library.set_num_threads(threads)
+    if limits:
+        # threadpoolctl ignores every other thread until this one has left a `with` block.
+        with controller.select(user_api=[]).limit():
+            pass
 
 
 @contextmanager
 def _held_here() -> Iterator[None]:
-    """Some builds have one limit for the process, which the first thread in sets and the last out
-    lifts. MKL and OpenMP builds have one for each thread, so each also sets its own."""
     global _holders
-    libraries = _libraries("scipy.linalg" in sys.modules)
+    controller = _libraries("scipy.linalg" in sys.modules)
     with _lock:
-        if not _holders and any(one.num_threads != 1 for one in libraries.lib_controllers):
-            _in_passing_thread(lambda: _limits.append(libraries.limit(limits=1)))
-        own = ExitStack()
-        own.enter_context(libraries.limit(limits=1))
+        found = [
+            (one, count) for one in controller.lib_controllers if (count := one.num_threads) != 1
+        ]
+        own = [limit for limit in found if _is_per_thread(limit[0])]
+        _process_limits.extend(limit for limit in found if limit not in own)
+        _set([(library, 1) for library, _ in found], controller)
         _holders += 1
     try:
         yield
     finally:
         with _lock:
             _holders -= 1
-            own.close()
-            if not _holders and _limits:
-                _in_passing_thread(_limits.pop().restore_original_limits)
+            while _process_limits and not _holders:
+                own.append(_process_limits.pop())
+            _set(own, controller)
 
 
 @contextmanager
