@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from csvm.learn.options import Options, check_options
-from csvm.learn.problem import pose
+from csvm.learn.modes import check_options
+from csvm.learn.options import Options
+from csvm.learn.pose import pose
 from csvm.learn.train import train
 from csvm.rows import DenseRows
 

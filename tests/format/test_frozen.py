@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from csvm.files.data import read_table
 from csvm.files.model_file import read_model, write_model
 from csvm.files.parts import PARTS
-from csvm.learn.options import MODES
+from csvm.learn.modes import MODES
 from csvm.model.predictions import predict
 from tests.conftest import ROOT
 
@@ -53,7 +53,7 @@ def fields_in(value):
 
 def test_the_frozen_models_cover_every_mode_part_and_field():
     stored = [joblib.load(path)["model"] for path in MODELS]
-    assert {model["origin"]["mode"] for model in stored} == set(MODES)
+    assert {model["origin"]["mode"] for model in stored} == {mode.name for mode in MODES}
     assert fields_in(stored) == {
         (tag, field) for tag, part in PARTS.items() for field in ("part", *part.attributes())
     }

@@ -209,7 +209,7 @@ def test_stopping_short_is_reported():
 
 def test_too_many_clusters_are_refused_before_the_pilot(monkeypatch):
     monkeypatch.setattr("csvm.base.memory.available_memory", lambda: 10**8)
-    monkeypatch.delattr("csvm.learn.default.Pilot")
+    monkeypatch.delattr("csvm.learn.clustered.machine.Pilot")
     matrix = np.random.default_rng(0).normal(size=(2000, 30))
     with pytest.raises(CsvmError, match=r"0\.256 GB.*Lower -k"):
         fitted(matrix, np.arange(2000) % 1000, clusters=10**6)

@@ -6,11 +6,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.base.errors import CsvmError, CsvmWarning, RowError
 from csvm.files.model_file import read_model, write_model
-from csvm.learn import exact, exact_options, exact_pairs
+from csvm.learn.exact import checks, pairs
+from csvm.learn.modes import learner_for
 from csvm.learn.options import OTHER_KERNELS, Options
-from csvm.learn.problem import pose
-from csvm.learn.train import make_folds, train, train_without
-from csvm.learn.validation import cross_validate
+from csvm.learn.pose import pose
+from csvm.learn.selection.folds import make_folds, others
+from csvm.learn.train import cross_validate, train
 from csvm.rows import DenseRows
 from csvm.solvers.smo import solver as gram
 from tests.features.test_kernels import by_definition
@@ -48,9 +49,9 @@ def test_other_kernels_give_the_answer_of_their_precomputed_matrix(name):
 def test_tiny_pairs_in_batches_equal_pairs_solved_alone(svm_type, monkeypatch):
     matrix, labels = blobs(200, classes=14)
     options = TIGHT | {"svm_type": svm_type, "nu": 0.2, "probability": 1}
-    monkeypatch.setattr(exact_pairs, "_TINY_GROUP_ROWS", 100)
+    monkeypatch.setattr(pairs, "_TINY_GROUP_ROWS", 100)
     batched = fitted(matrix, labels, **options)
-    monkeypatch.setattr(exact_pairs, "_MANY_CLASSES", 99)
+    monkeypatch.setattr(pairs, "_MANY_CLASSES", 99)
     alone = fitted(matrix, labels, **options)
     assert_allclose(batched.scores(raw(matrix)), alone.scores(raw(matrix)), atol=1e-4)
     assert_allclose(batched.calibration.slopes, alone.calibration.slopes, atol=1e-3)
@@ -67,12 +68,11 @@ def test_a_path_gives_the_fits_of_its_costs(more):
     matrix, labels = blobs(200)
     options, costs = Options(**TIGHT, **more), [0.5, 4.0, 32.0]
     problem = pose(raw(matrix), labels, options)
-    for cost, fit in zip(costs, exact.fit_path(problem, options, costs), strict=True):
-        alone = exact.fit(problem, replace(options, C=cost))
-        assert cost == fit.options.C
-        assert_allclose(
-            fit.machine.scores(problem.rows), alone.machine.scores(problem.rows), atol=1e-4
-        )
+    path = [replace(options, C=cost) for cost in costs]
+    for one, fit in zip(path, learner_for(options).train_path(problem, path), strict=True):
+        alone = train(problem, one)
+        assert one.C == fit.options.C
+        assert_allclose(fit.model.scores(problem.rows), alone.model.scores(problem.rows), atol=1e-4)
 
 
 @pytest.mark.parametrize("svm_type, count", [(0, 3), (0, 12), (3, 7), (4, 3)])
@@ -81,9 +81,9 @@ def test_shared_folds_equal_folds_trained_apart(svm_type, count):
     labels[5] = 9  # A class that one fold's training rows lack.
     options = Options(**TIGHT, svm_type=svm_type)
     problem = pose(raw(matrix), labels, options)
-    said, folds = cross_validate(problem, options, count), make_folds(problem, options, count)
+    said, folds = cross_validate(problem, options, count), make_folds(problem, count, None)
     for at, fold in enumerate(folds):
-        apart = train_without(problem, options, folds, at).predict(problem.rows[fold])
+        apart = train(problem.subset(others(folds, at)), options).model.predict(problem.rows[fold])
         assert_allclose(said.values[fold], apart, atol=1e-4)
 
 
@@ -133,6 +133,6 @@ def test_stopping_short_and_long_jobs_are_announced(monkeypatch):
     monkeypatch.setattr(gram, "_step_limit", lambda duals: 5000)
     with pytest.warns(CsvmWarning, match="max number of iterations"):
         fitted(matrix * 1e3, labels, kernel="linear")
-    monkeypatch.setattr(exact_options, "_LONG_JOB", 1)
+    monkeypatch.setattr(checks, "_LONG_JOB", 1)
     with pytest.warns(CsvmWarning, match="-k auto"):
         fitted(matrix, labels, kernel="rbf")

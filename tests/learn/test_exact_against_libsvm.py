@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.files.model_file import read_model
 from csvm.learn.options import LIBSVM_KERNELS, Options
-from csvm.learn.problem import pose
-from csvm.learn.train import train
-from csvm.learn.validation import cross_validate
+from csvm.learn.pose import pose
+from csvm.learn.train import cross_validate, train
 from csvm.model.predictions import predict
 from tests.support import blobs, raw, write_rows
 

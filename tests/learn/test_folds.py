@@ -4,8 +4,8 @@ import platform
 import numpy as np
 import pytest
 
-from csvm.learn.folds import Shuffler, grouped_folds, stratified_folds
-from csvm.learn.platt import fit_sigmoid
+from csvm.learn.selection.folds import Shuffler, grouped_folds, stratified_folds
+from csvm.learn.selection.platt import fit_sigmoid
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the oracle is glibc's rand()")

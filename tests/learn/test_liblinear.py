@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from csvm.base.errors import CsvmError, CsvmWarning
-from csvm.learn import liblinear
+from csvm.learn.linear import learner as liblinear
+from csvm.learn.modes import learner_for
 from csvm.learn.options import Options
-from csvm.learn.problem import pose
+from csvm.learn.pose import pose
 from csvm.solvers.linear import newton
 from tests.originals import original
 from tests.support import blobs, fitted, raw, write_rows
@@ -99,10 +102,11 @@ def test_logistic_probabilities_need_no_flag():
 def test_warm_starts_reach_the_same_fits(shape, solver):
     matrix, labels = rows_of(shape)
     options = Options(liblinear=True, svm_type=solver, tol=1e-6)
-    *_, last = liblinear.fits_along(pose(raw(matrix), labels, options), options, [0.1, 1, 4])
+    path = [replace(options, C=cost) for cost in (0.1, 1, 4)]
+    *_, last = learner_for(options).train_path(pose(raw(matrix), labels, options), path)
     cold = fitted(matrix, labels, liblinear=True, svm_type=solver, tol=1e-6, C=4)
     assert last.options.C == 4
-    assert_allclose(last.machine.weights, cold.machine.weights, atol=5e-3)
+    assert_allclose(last.model.machine.weights, cold.machine.weights, atol=5e-3)
 
 
 def test_newton_finishes_what_dual_descent_leaves(monkeypatch):

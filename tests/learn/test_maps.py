@@ -8,11 +8,11 @@ from sklearn.svm import LinearSVC
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import using_cores
 from csvm.files.model_file import read_model, write_model
-from csvm.learn import maps
-from csvm.learn.default import fit_clustered
+from csvm.learn.maps.learner import fit_mapped
+from csvm.learn.maps.table import map_rows
 from csvm.learn.options import Options
-from csvm.learn.problem import pose
-from csvm.learn.train import assemble, train
+from csvm.learn.pose import pose
+from csvm.learn.train import resolve, train
 from csvm.rows import SparseRows
 from tests.features.map_support import bits, histograms
 from tests.support import blobs, fitted, raw, write_rows
@@ -39,7 +39,7 @@ ADDITIVE = [
 
 def settled(matrix, targets, **options):
     options = Options(**options)
-    return maps.settle_map(pose(raw(matrix), targets, options), options)
+    return resolve(pose(raw(matrix), targets, options), options)[1]
 
 
 @pytest.mark.parametrize("clusters", [None, 4])
@@ -89,10 +89,11 @@ def test_folding_nystroems_basis_into_the_weights_keeps_the_scores(clusters):
     matrix, targets = blobs()
     options = settled(matrix, targets, map="nystroem", components=60, clusters=clusters)
     problem = pose(raw(matrix), targets, options)
-    mapped = maps.map_rows(problem.rows, options)
-    fit = mapped.fit(problem, options)
-    unfolded, _ = fit_clustered(mapped.rows, problem, fit.options)
-    scores = assemble(problem, fit).scores(problem.rows)
+    learner = resolve(problem, options)[0]
+    settings = learner.settle(problem, options)
+    mapped = map_rows(settings.row, problem.rows, settings.mapping)
+    unfolded, _ = fit_mapped(replace(problem, rows=mapped.rows), settings.options)
+    scores = train(problem, options).model.scores(problem.rows)
     assert_allclose(scores, unfolded.scores(mapped.rows), atol=2e-3)
 
 

@@ -4,10 +4,8 @@ import pytest
 from csvm.base.errors import CsvmError
 from csvm.files.model_file import write_model
 from csvm.learn.options import Options
-from csvm.learn.problem import pose
-from csvm.learn.train import train
-from csvm.learn.tune import tune
-from csvm.learn.validation import cross_validate
+from csvm.learn.pose import pose
+from csvm.learn.train import cross_validate, train, tune
 from tests.support import blobs, fitted, raw
 
 

@@ -6,9 +6,8 @@ import pytest
 
 from csvm.base.errors import CsvmWarning
 from csvm.learn.options import Options
-from csvm.learn.problem import pose
-from csvm.learn.train import train
-from csvm.learn.tune import tune
+from csvm.learn.pose import pose
+from csvm.learn.train import train, tune
 from tests.support import blobs, raw
 
 

@@ -1,5 +1,7 @@
 """The kernel solver, judged by the optimality conditions on an independently computed matrix."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,8 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from csvm.base.parallel import using_cores
 from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import Kernel
-from csvm.learn.exact_types import pose_duals, variables
-from csvm.learn.options import Options
+from csvm.learn.exact.duals import pose_duals, variables
 from csvm.rows import DenseRows
 from csvm.solvers.smo import solver
 from csvm.solvers.smo.gram import CacheBudget, ComputedGram
@@ -22,7 +23,7 @@ def solved(svm_type, megabytes, name="rbf", C=4.0):
     """Three folds of one problem, their matrix, their targets, and the sums that they must keep."""
     matrix, labels = blobs(ROWS, classes=2, noise=1.0)
     matrix, split = matrix[np.argsort(labels)], int((labels == 1).sum())
-    options = Options(svm_type=svm_type, C=C, nu=0.4, epsilon=0.1)
+    options = SimpleNamespace(svm_type=svm_type, C=C, nu=0.4, epsilon=0.1)
     weights = (np.arange(ROWS) % 3 != np.arange(3)[:, None]) * np.linspace(0.5, 2, ROWS)
     duals = pose_duals(options, np.sin(matrix[:, 0]), weights, split if svm_type < 2 else ROWS)
     start, kernel, rows = (

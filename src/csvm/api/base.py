@@ -22,9 +22,10 @@ from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
-from csvm.learn.options import DECLARED, KERNEL, Options, check_options
-from csvm.learn.problem import pose, task_of
-from csvm.learn.train import train
+from csvm.learn.modes import LIBSVM, check_options, learner_for, original_of
+from csvm.learn.options import DECLARED, Options
+from csvm.learn.pose import pose
+from csvm.learn.train import train, tune
 from csvm.model.model import Model
 from csvm.rows import DenseRows, Rows
 
@@ -115,8 +116,6 @@ class Estimator(Options, Routing):
             with self._cores(options.scheduler):
                 problem = pose(rows, targets, options, weights, groups)
                 if options.tune:
-                    from csvm.learn.tune import tune
-
                     search = tune(problem, options)
                     options, trials = search.best, search.as_csv()
                 model = train(problem, options).model
@@ -135,7 +134,7 @@ class Estimator(Options, Routing):
         if not isinstance(options.class_weight, dict | None):
             raise CsvmError('class_weight must be a dict, "balanced" or None, for classes only.')
         check_options(options)
-        if (task := task_of(options)) != self.task:
+        if (task := learner_for(options).task(options)) != self.task:
             name = type(self).__name__
             raise CsvmError(f"-s {options.svm_type} is {task}, and {name} does {self.task}.")
         if (options.folds or options.metric) and not options.tune:
@@ -151,7 +150,7 @@ class Estimator(Options, Routing):
         self._from_file = from_file
         self._width = origin.last_index + 1 - self._first
         # LIBSVM's text shows only the features that its support vectors use.
-        self._may_be_wider = not origin.rows and origin.mode == KERNEL
+        self._may_be_wider = not origin.rows and original_of(origin.mode) == LIBSVM
         if not self._may_be_wider:
             self.n_features_in_ = self._width
         if origin.feature_names:

@@ -10,9 +10,11 @@ from csvm.api import inputs
 from csvm.api.base import Estimator
 from csvm.api.labels import Labels
 from csvm.api.parameters import parameters_from
-from csvm.files.text.liblinear_model import LOGISTIC_SOLVERS
+from csvm.learn.modes import learner_for
+from csvm.learn.options import ONE_CLASS_SVM
 from csvm.model.kernel import KernelMachine
 from csvm.model.linear import LinearMachine
+from csvm.model.metrics import RegressionTally, accuracy
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
 
 
@@ -69,9 +71,11 @@ class ClusteredSVC(Estimator):
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
         """(rows, classes) in the order of `classes_`. Exists only if there are probabilities."""
-        logistic = self.liblinear and self.svm_type in LOGISTIC_SOLVERS
-        fitted = hasattr(self, "model_")
-        if not (self.model_.has_probabilities if fitted else self.probability or logistic):
+        if hasattr(self, "model_"):
+            available = self.model_.has_probabilities
+        else:
+            available = learner_for(self).gives_probabilities(self)
+        if not available:
             raise AttributeError("predict_proba needs a model fitted with probability=True.")
 
         def predict_proba(X: Any) -> np.ndarray:
@@ -83,9 +87,9 @@ class ClusteredSVC(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
-        said = self.predict(X)
-        right = said == inputs.as_vector(y, len(said))
-        return float(np.average(right, weights=inputs.as_score_weights(sample_weight, len(said))))
+        predicted = self.predict(X)
+        weights = inputs.as_score_weights(sample_weight, len(predicted))
+        return accuracy(inputs.as_vector(y, len(predicted)), predicted, weights)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -119,7 +123,7 @@ class ClusteredSVR(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         rows = self._training_rows(X)
         targets = inputs.as_numbers(inputs.as_vector(y, len(rows)), len(rows), "y")
-        usual = 11 if self.liblinear else 3
+        usual = learner_for(self).usual_svm_type(REGRESS)
         svm_type = usual if self.svm_type is None else self.svm_type
         self._fit(X, rows, targets, sample_weight, groups, svm_type=svm_type)
         return self
@@ -129,14 +133,10 @@ class ClusteredSVR(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2, the share of the targets' variance that the predictions explain."""
-        said = self.predict(X)
-        truth = inputs.as_numbers(inputs.as_vector(y, len(said)), len(said), "y")
-        weights = inputs.as_score_weights(sample_weight, len(said))
-        error = np.average(np.square(truth - said), weights=weights)
-        variance = np.average(
-            np.square(truth - np.average(truth, weights=weights)), weights=weights
-        )
-        return float(1 - error / variance if variance else error == 0)
+        predicted, errors = self.predict(X), RegressionTally()
+        truth = inputs.as_numbers(inputs.as_vector(y, len(predicted)), len(predicted), "y")
+        errors.add(truth, predicted, inputs.as_score_weights(sample_weight, len(predicted)))
+        return errors.score("r2")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags
@@ -154,7 +154,7 @@ class OneClassSVM(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
         rows = self._training_rows(X)
-        svm_type = 2 if self.svm_type is None else self.svm_type
+        svm_type = ONE_CLASS_SVM if self.svm_type is None else self.svm_type
         self._fit(X, rows, np.ones(len(rows)), sample_weight, None, svm_type=svm_type)
         return self
 

@@ -38,7 +38,7 @@ class _Declared(click.ParamType):
 
 
 def declared_option(name: str, help: str | None = None) -> click.Option:
-    flags, values, declared_help, _ = DECLARED[name]
+    flags, values, declared_help, *_ = DECLARED[name]
     option = click.Option(
         [*flags, name.lower()],
         help=help or declared_help,

@@ -20,7 +20,7 @@ from csvm.files.streams import (
     is_standard_output,
     writing,
 )
-from csvm.learn.options import LINEAR
+from csvm.learn.modes import LIBLINEAR, original_of
 from csvm.model.kernel import KernelMachine
 from csvm.model.metrics import ClassTally, RegressionTally, check_score
 from csvm.model.model import REGRESS, Model
@@ -112,9 +112,8 @@ def _check_request(model: Model, name: str, probability: bool, metric: str | Non
         check_score(metric, model.task == REGRESS)
     if (probability or metric == "log-loss") and not model.has_probabilities:
         asked = "-b 1" if probability else "--score log-loss"
-        remedy = (
-            "-s 0, or -b 1" if model.origin.mode == LINEAR and model.task != REGRESS else "-b 1"
-        )
+        liblinear = original_of(model.origin.mode) == LIBLINEAR
+        remedy = "-s 0, or -b 1" if liblinear and model.task != REGRESS else "-b 1"
         raise CsvmError(
             f"the model {name} does not support probability estimates. "
             f"Train it with {remedy}, or leave out {asked}."
@@ -151,7 +150,7 @@ def _count(
 
 
 def _usual_lines(model: Model, tally: results.Tally, probability: bool) -> list[str]:
-    liblinear, lines = model.origin.mode == LINEAR, []
+    liblinear, lines = original_of(model.origin.mode) == LIBLINEAR, []
     if probability and model.laplace_scale is not None:
         lines = results.laplace_lines(model.laplace_scale)
     elif not probability and model.has_probabilities and model.outputs and not liblinear:

@@ -63,7 +63,9 @@ def _confusion(tally: ClassTally, labels: list[float]) -> list[list[int]] | None
     if len(labels) > MOST_IN_MATRIX:
         warn(f"the report has no confusion matrix: {len(labels)} labels are over {MOST_IN_MATRIX}.")
         return None
-    return [[tally.confusion.get((truth, said), 0) for said in labels] for truth in labels]
+    return [
+        [tally.confusion.get((truth, predicted), 0) for predicted in labels] for truth in labels
+    ]
 
 
 def aligned(table: list[list[str]]) -> list[str]:

@@ -19,10 +19,11 @@ from csvm.files.data import Table, read_table, read_weights
 from csvm.files.model_file import write_model
 from csvm.files.output import prediction_lines, probability_header
 from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
-from csvm.learn.options import DECLARED, Options, check_options
-from csvm.learn.problem import Problem, pose
-from csvm.learn.train import train
-from csvm.learn.validation import cross_validate
+from csvm.learn.modes import check_options
+from csvm.learn.options import DECLARED, Options
+from csvm.learn.pose import pose
+from csvm.learn.problem import Problem
+from csvm.learn.train import cross_validate, train, tune
 
 
 @click.command(
@@ -87,10 +88,10 @@ def command(
             dialects.warn_of_look_alike(options, problem)
             if searching:
                 lines = dialects.search_lines(problem, options, quiet)
-            elif model_file is None:
-                lines = _validate(problem, options, predictions)
-            else:
+            elif model_file:
                 lines = _train(problem, options, model_file, trials, text_model)
+            elif options.folds:
+                lines = _validate(problem, options, options.folds, predictions)
     if validating or not quiet:
         click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
 
@@ -101,8 +102,10 @@ def _options(chosen: dict[str, Any], searching: bool) -> Options:
         class_weight[label] = class_weight.get(label, 1.0) * weight
     options = Options(**chosen, class_weight=class_weight)
     dialects.refuse_liblinear_flags(options, searching)
+    if searching:
+        options = dialects.search_options(options)
     check_options(options)
-    return dialects.liblinear_options(options, searching) if options.liblinear else options
+    return options
 
 
 def _default_model_name(training_file: str) -> str:
@@ -124,8 +127,6 @@ def _train(
     if text_model:
         text_models.check_problem(problem, options)
     if options.tune:
-        from csvm.learn.tune import tune
-
         search = tune(problem, options)
         options, lines = search.best, [search.summary]
     trained = train(problem, options)
@@ -142,15 +143,14 @@ def _train(
     return [*lines, f"Options: {trained.model.origin.options}"]
 
 
-def _validate(problem: Problem, options: Options, predictions: str | None) -> list[str]:
-    assert options.folds is not None
-    said = cross_validate(problem, options, options.folds)
-    lines = results.validation_lines(said.tally(problem.targets, problem), options.metric)
+def _validate(problem: Problem, options: Options, folds: int, predictions: str | None) -> list[str]:
+    held_out = cross_validate(problem, options, folds)
+    lines = results.validation_lines(held_out.tally(problem.targets, problem), options.metric)
     if predictions:
         with writing(predictions) as stream:
-            if said.probabilities is not None:
+            if held_out.probabilities is not None:
                 stream.write(probability_header(problem.task, problem.labels))
-            stream.write(prediction_lines(said.values, said.probabilities))
+            stream.write(prediction_lines(held_out.values, held_out.probabilities))
     return lines
 
 

@@ -1,14 +1,15 @@
 """Every training option, declared once for the commands and the Python estimators."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from csvm.base.errors import CsvmError
 
-DEFAULT, PAPER, KERNEL, MAP, LINEAR = MODES = ("default", "paper", "kernel", "map", "linear")
+C_SVC, NU_SVC, ONE_CLASS_SVM, EPSILON_SVR, NU_SVR = range(5)  # LIBSVM's -s.
+KERNEL_ONLY = (NU_SVC, ONE_CLASS_SVM, NU_SVR)
 LIBSVM_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 OTHER_KERNELS = ("laplacian", "cauchy", "chi2", "intersection", "js", "hellinger", "exp-chi2")
 MAPS = ("auto", "exact", "fourier", "nystroem", "additive", "powerset")
@@ -51,26 +52,33 @@ ADDRESS = Values("an address such as tcp://host:8786", str)
 FLAG = Values("True or False", bool, lambda value: value in (0, 1))
 
 
+class Part(NamedTuple):
+    """What an option adds to a model, which the originals' text formats cannot hold."""
+
+    wording: str
+    way_out: str
+    unless: tuple = ()  # Values that add nothing.
+    fitted: bool = True  # To the rows, so that each fold needs its own.
+
+
 class Declaration(NamedTuple):
     flags: tuple[str, ...]
     values: Values
     help: str
-    modes: tuple[str, ...]
+    in_model: bool  # Whether the model's `Options:` line has it. If not, it only shapes the run.
+    adds: Part | None
 
 
-def _option(flags: str, values: Values, help: str, *modes: str, default: Any = None) -> Any:
-    """With no `modes` it is never refused. So LIBSVM's own flags are ignored where idle."""
-    declared = Declaration(tuple(flags.split()), values, help, modes or MODES)
-    return field(default=False if values is FLAG else default, metadata={"declared": declared})
-
-
-_CLUSTERED = (DEFAULT, PAPER, KERNEL, MAP)
-_LIBSVM = _CLUSTERED  # LIBLINEAR knows none of LIBSVM's kernel flags, and refuses them too.
+def _option(
+    flags: str, values: Values, help: str, in_model: bool = True, adds: Part | None = None
+) -> Any:
+    declared = Declaration(tuple(flags.split()), values, help, in_model, adds)
+    return field(default=False if values is FLAG else None, metadata={"declared": declared})
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Options:
-    """None leaves a value to the mode's default, or to the data."""
+    """What was asked for. None leaves a value to the mode, which settles it."""
 
     # fmt: off
     svm_type: int | None = _option(
@@ -79,74 +87,78 @@ class Options:
         "With --liblinear, LIBLINEAR's solver number.")
     kernel: str | None = _option(
         "--kernel -t", one_of(*LIBSVM_KERNELS, *OTHER_KERNELS),
-        "The kernel. 0 to 4 stand for the first five; -t 2 is LIBSVM's default.", KERNEL, MAP)
+        "The kernel. 0 to 4 stand for the first five; -t 2 is LIBSVM's default.",
+        adds=Part("that kernel", "Use -t 0 to 4", LIBSVM_KERNELS, fitted=False))
     map: str | None = _option(
-        "--map", one_of(*MAPS), "An explicit map of the kernel, for a linear solver.", KERNEL, MAP)
-    paper: bool = _option("--paper", FLAG, "Gu and Han's formulation, on unscaled rows.", PAPER)
+        "--map", one_of(*MAPS), "An explicit map of the kernel, for a linear solver.",
+        adds=Part("a kernel map", "Leave out --map", ("exact",)))
+    paper: bool = _option("--paper", FLAG, "Gu and Han's formulation, on unscaled rows.")
     liblinear: bool = _option(
         "--liblinear", FLAG, "Take LIBLINEAR's flags and defaults, as csvm-linear does.")
     C: float | None = _option("-c", POSITIVE, "The cost of an error.")
     gamma: float | None = _option(
-        "-g", NOT_NEGATIVE, "The kernel's gamma. Alone, it implies -t 2.", KERNEL, MAP)
+        "-g", NOT_NEGATIVE, "The kernel's gamma. Alone, it implies -t 2.")
     degree: int | None = _option(
-        "-d", whole(0, HIGHEST_DEGREE), "The polynomial's degree, or the power set's.", *_LIBSVM)
-    coef0: float | None = _option("-r", NUMBER, "The constant of poly and sigmoid.", *_LIBSVM)
+        "-d", whole(0, HIGHEST_DEGREE), "The polynomial's degree, or the power set's.")
+    coef0: float | None = _option("-r", NUMBER, "The constant of poly and sigmoid.")
     nu: float | None = _option("-n", SHARE, "nu, for -s 1, 2 and 4.")
     epsilon: float | None = _option(
         "-p", NOT_NEGATIVE, "In regression, the error that costs nothing, in the target's units.")
     tol: float | None = _option(
         "-e", POSITIVE, "The stopping tolerance. Without an exact kernel, a relative duality gap.")
-    cache_size: float | None = _option("-m", POSITIVE, "MB for exact kernel values.", *_LIBSVM)
+    cache_size: float | None = _option("-m", POSITIVE, "MB for exact kernel values.")
     shrinking: int | None = _option(
-        "-h", ZERO_OR_ONE, "Shrinking, as in LIBSVM. The answer is the same.", *_LIBSVM)
+        "-h", ZERO_OR_ONE, "Shrinking, as in LIBSVM. The answer is the same.")
     probability: int | None = _option("-b", ZERO_OR_ONE, "1 also fits probabilities.")
     clusters: int | str | None = _option(
         "--clusters -k", whole(1, MOST_CLUSTERS, "auto"),
-        "How many clusters: 1 for none, or auto.", *_CLUSTERED)
+        "How many clusters: 1 for none, or auto.", adds=Part("clusters", "Leave out -k", (1,)))
     lam: float | None = _option(
         "--lambda", Values("a number from 1e-12 to 1e12", float, lambda x: 1e-12 <= x <= 1e12),
-        "The weight of the clusters' own part against the shared part.", DEFAULT, PAPER, MAP)
+        "The weight of the clusters' own part against the shared part.")
     overlap: int | None = _option(
-        "--overlap", whole(1, MOST_OVERLAP), "How many clusters share a row.", DEFAULT, MAP)
+        "--overlap", whole(1, MOST_OVERLAP), "How many clusters share a row.")
     distance: str | None = _option(
-        "--distance", one_of(*DISTANCES), "The learned metric to cluster in.", DEFAULT, KERNEL)
+        "--distance", one_of(*DISTANCES), "The learned metric to cluster in.",
+        adds=Part("a learned metric", "Leave out --distance", ("plain",)))
     loss: str | None = _option(
-        "--loss", one_of("hinge", "squared-hinge"), "The loss.", DEFAULT, PAPER, MAP)
+        "--loss", one_of("hinge", "squared-hinge"), "The loss.")
     components: int | None = _option(
-        "--components", whole(1, MOST_COMPONENTS), "The columns of a Fourier or Nystroem map.", MAP)
+        "--components", whole(1, MOST_COMPONENTS), "The columns of a Fourier or Nystroem map.")
     min_support: int | None = _option(
-        "--min-support", whole(1, 2**31 - 1), "Keep subsets found in so many rows.", MAP)
+        "--min-support", whole(1, 2**31 - 1), "Keep subsets found in so many rows.")
     hash_bits: int | None = _option(
-        "--hash-bits", whole(1, 30), "Hash features into 2^N buckets.", DEFAULT, MAP, LINEAR)
-    bias: float | None = _option("-B", NUMBER, "If 0 or more, add a feature of this value.", LINEAR)
-    free_bias: bool = _option("-R", FLAG, "Do not regularise the bias.", LINEAR)
+        "--hash-bits", whole(1, 30), "Hash features into 2^N buckets.",
+        adds=Part("hashing", "Leave out --hash-bits"))
+    bias: float | None = _option("-B", NUMBER, "If 0 or more, add a feature of this value.")
+    free_bias: bool = _option("-R", FLAG, "Do not regularise the bias.")
     class_weight: dict | None = None
     balanced: bool = _option("--balanced", FLAG, "Weight each class inversely to its size.")
-    scale: bool = _option("--scale", FLAG, "Scale the features, and store that in the model.")
-    tune: bool = _option("--tune", FLAG, "Search for whatever is unset, then fit the best.")
-    time_limit: float | None = _option("--time", POSITIVE, "The most seconds to search for.")
+    scale: bool = _option(
+        "--scale", FLAG, "Scale the features, and store that in the model.",
+        adds=Part("stored scaling", "Use csvm-scale for --scale"))
+    tune: bool = _option(
+        "--tune", FLAG, "Search for whatever is unset, then fit the best.", in_model=False,
+        adds=Part("the scaling that --tune stores", "Use csvm-scale and {searcher}"))
+    time_limit: float | None = _option(
+        "--time", POSITIVE, "The most seconds to search for.", in_model=False)
     folds: int | None = _option(
         "-v", whole(2, 2**31 - 1), "Cross-validate in so many folds, and write no model. "
-        "With --tune, the search's folds.")
-    metric: str | None = _option("--score", one_of(*SCORES), "The score for -v and --tune.")
+        "With --tune, the search's folds.", in_model=False)
+    metric: str | None = _option(
+        "--score", one_of(*SCORES), "The score for -v and --tune.", in_model=False)
     seed: int | None = _option("--seed", whole(0, 2**63 - 1), "The seed of every random choice.")
     jobs: int | None = _option(
-        "--jobs", whole(1, 4096), "Threads to use. Default: CSVM_JOBS, or every core.")
+        "--jobs", whole(1, 4096), "Threads to use. Default: CSVM_JOBS, or every core.",
+        in_model=False)
     scheduler: str | None = _option(
-        "--scheduler", ADDRESS, "Run folds, trials, classes and clusters on this Dask cluster.")
+        "--scheduler", ADDRESS, "Run folds, trials, classes and clusters on this Dask cluster.",
+        in_model=False)
     # fmt: on
 
 
 DECLARED: dict[str, Declaration] = {
     option.name: option.metadata["declared"] for option in fields(Options) if option.metadata
-}
-
-_MODE_NAMES = {
-    DEFAULT: "the default model",
-    PAPER: "--paper",
-    KERNEL: "an exact kernel",
-    MAP: "a kernel map",
-    LINEAR: "--liblinear",
 }
 
 
@@ -156,6 +168,7 @@ def flag_of(name: str) -> str:
 
 
 def given(options: Options) -> dict[str, Any]:
+    """The declared options that are set, by name."""
     values = {name: getattr(options, name) for name in DECLARED}
     return {
         name: value
@@ -164,47 +177,25 @@ def given(options: Options) -> dict[str, Any]:
     }
 
 
-def mode_of(options: Options) -> str:
-    if options.liblinear:
-        return LINEAR
-    if options.paper:
-        return PAPER
-    if options.map == "exact":
-        return KERNEL
-    if options.map is not None or options.kernel in OTHER_KERNELS:
-        return MAP
-    if options.kernel is not None or options.gamma is not None or options.svm_type in (1, 2, 4):
-        return KERNEL
-    return DEFAULT
+def added_parts(options: Options) -> list[Part]:
+    """What the options add to the original programs' kind of model."""
+    parts = ((DECLARED[name].adds, value) for name, value in given(options).items())
+    return [part for part, value in parts if part and value not in part.unless]
 
 
-def check_options(options: Options) -> None:
-    """Refuse a value out of range, and an option that means nothing in the chosen mode."""
-    chosen = given(options)
-    for name, value in chosen.items():
+def seed_of(options: Options) -> int:
+    """For NumPy's generators. Only folds tell no seed from 0: they then follow LIBSVM's."""
+    return 0 if options.seed is None else options.seed
+
+
+def check_values(options: Options) -> None:
+    """Refuse a value out of range."""
+    for name, value in given(options).items():
         if not (values := DECLARED[name].values).accepts(value):
             raise CsvmError(f"{flag_of(name)} must be {values.wording}, not {spell(value)}.")
     for label, weight in (options.class_weight or {}).items():
         if not NOT_NEGATIVE.accepts(weight):
             raise CsvmError(f"-w{spell(label)} must be {NOT_NEGATIVE.wording}, not {weight}.")
-    mode = mode_of(options)
-    for name in chosen:
-        if mode not in (modes := DECLARED[name].modes):
-            homes = " or ".join(_MODE_NAMES[home] for home in modes)
-            raise CsvmError(
-                f"{flag_of(name)} does not apply to {_MODE_NAMES[mode]}. It goes with {homes}."
-            )
-    for name in ("lam", "overlap"):
-        if mode == MAP and name in chosen and options.clusters is None:
-            raise CsvmError(f"{flag_of(name)} shapes clusters, and a kernel map has none. Add -k.")
-    if mode != LINEAR and (options.svm_type or 0) > 4:
-        raise CsvmError(f"-s {options.svm_type} is a LIBLINEAR solver. Add --liblinear.")
-    if mode in (PAPER, MAP) and options.svm_type in (1, 2, 4) and options.map not in (None, "auto"):
-        raise CsvmError(f"-s {options.svm_type} needs an exact kernel. Use --map exact.")
-    if mode == PAPER and options.svm_type in (1, 2, 4):
-        raise CsvmError(f"-s {options.svm_type} needs an exact kernel. Leave out --paper.")
-    if options.time_limit is not None and not options.tune:
-        raise CsvmError("--time limits a search, so it needs --tune.")
 
 
 def spell(value: Any) -> str:
@@ -214,11 +205,16 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def command_line(options: Options, leaving_out: Iterable[str] = ()) -> str:
+def model_line(options: Options) -> str:
+    """The options that a model depends on, as they would be typed."""
+    return command_line(options, whole_run=False)
+
+
+def command_line(options: Options, whole_run: bool = True) -> str:
     """The options as they would be typed."""
     words = []
     for name, value in given(options).items():
-        if name not in leaving_out:
+        if whole_run or DECLARED[name].in_model:
             words.append(flag_of(name))
             if DECLARED[name].values is not FLAG:
                 words.append(spell(int(value) if isinstance(value, bool) else value))

@@ -21,15 +21,22 @@ def check_score(name: str, regression: bool) -> None:
         raise CsvmError(f"--score {name} does not apply to {task}. Use {choices}.")
 
 
+def accuracy(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The share of the rows, or of their weight, whose label is predicted. Labels may be text."""
+    return float(np.average(truth == predicted, weights=weights))
+
+
 class RegressionTally:
     """Sums about the first row's values and in the largest's unit, so that no digits are lost."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.count, self._weight = 0, 0.0
         self._origin, self._unit = np.zeros((2, 1)), sys.float_info.min
         self._sums, self._products, self._errors = np.zeros(2), np.zeros((2, 2)), np.zeros(2)
 
-    def add(self, truth: np.ndarray, values: np.ndarray) -> None:
+    def add(self, truth: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> None:
+        """Take in a block. Each argument is (rows,)."""
+        weights = np.ones(len(truth)) if weights is None else weights
         pairs = np.stack([truth, values])
         if not self.count:
             self._origin = pairs[:, :1].copy()
@@ -38,9 +45,10 @@ class RegressionTally:
         errors = pairs[0] - pairs[1]
         pairs -= self._origin / self._unit
         self.count += len(truth)
-        self._sums += pairs.sum(axis=1)
-        self._products += pairs @ pairs.T
-        self._errors += abs(errors).sum(), errors @ errors
+        self._weight += float(weights.sum())
+        self._sums += pairs @ weights
+        self._products += (pairs * weights) @ pairs.T
+        self._errors += abs(errors) @ weights, np.square(errors) @ weights
 
     def _widen_unit(self, size: float) -> None:
         """Units are powers of two, so dividing by them is exact."""
@@ -53,7 +61,7 @@ class RegressionTally:
 
     @property
     def _scatter(self) -> np.ndarray:
-        return self._products - np.outer(self._sums, self._sums) / self.count
+        return self._products - np.outer(self._sums, self._sums) / self._weight
 
     @property
     def squared_correlation(self) -> float:
@@ -62,11 +70,12 @@ class RegressionTally:
         return float(shared / truth * shared / predicted) if truth > 0 and predicted > 0 else 0.0
 
     def score(self, name: str) -> float:
+        """mse, mae, or r2: the share of the targets' variance that is explained."""
         absolute, squared = self._errors.tolist()
         if name == "r2":
             variation = float(self._scatter[0, 0])
             return 1 - squared / variation if variation > 0 else float(squared == 0)
-        return (squared * self._unit if name == "mse" else absolute) / self.count * self._unit
+        return (squared * self._unit if name == "mse" else absolute) / self._weight * self._unit
 
 
 class ClassTally:
@@ -76,7 +85,7 @@ class ClassTally:
         self.labels = labels
         self.confusion: Counter[tuple[float, float]] = Counter()  # (truth, prediction): rows
         self.count = self.correct = 0
-        self._surprise = 0.0
+        self._log_loss = 0.0
         self._ranked: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(
@@ -98,8 +107,8 @@ class ClassTally:
         if class_scores is not None:
             self._ranked.append((truth, class_scores))
         if probabilities is not None:
-            chances = (probabilities * (truth[:, None] == self.labels)).sum(axis=1)
-            self._surprise -= np.log(np.maximum(chances, _SMALLEST_PROBABILITY)).sum()
+            of_truth = (probabilities * (truth[:, None] == self.labels)).sum(axis=1)
+            self._log_loss -= np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)).sum()
 
     def per_class(self) -> dict[float, dict[str, float]]:
         """Precision, recall, f1 and rows of each label that is true or predicted somewhere."""
@@ -121,9 +130,10 @@ class ClassTally:
     def score(self, name: str) -> float:
         """f1 is the larger label's if there are two, and otherwise the mean over classes."""
         if name == "accuracy":
-            return self.correct / self.count
+            truth, predicted = np.array(list(self.confusion)).T
+            return accuracy(truth, predicted, np.array(list(self.confusion.values())))
         if name == "log-loss":
-            return float(self._surprise / self.count)
+            return float(self._log_loss / self.count)
         if name == "auc":
             return self._auc()
         classes = self.per_class()

@@ -1,4 +1,4 @@
-"""What a model says about some rows, in a form that can be scored and written."""
+"""A model's predictions for some rows, in a form that can be scored and written."""
 
 from dataclasses import dataclass
 
@@ -23,9 +23,10 @@ def predict(model: Model, rows: Rows, scores: bool, probabilities: bool) -> Pred
 
 
 def from_scores(model: Model, scores: np.ndarray, probabilities: bool) -> Predictions:
+    """The predictions that (rows, outputs) decision values make."""
     if not probabilities or model.task == REGRESS:
         return Predictions(model.decide(scores), scores)
-    chances = model.probabilities(scores)
+    by_class = model.probabilities(scores)
     if model.task == CLASSIFY:
-        return Predictions(model.labels[chances.argmax(axis=1)], scores, chances)
-    return Predictions(model.decide(scores), scores, chances)
+        return Predictions(model.labels[by_class.argmax(axis=1)], scores, by_class)
+    return Predictions(model.decide(scores), scores, by_class)

@@ -6,10 +6,10 @@
 import math
 import shlex
 import sys
-from dataclasses import replace
 
 from csvm.base.errors import CsvmError, warn
-from csvm.learn.options import DECLARED, LINEAR, Options, flag_of, given
+from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
+from csvm.learn.options import EPSILON_SVR, NU_SVC, NU_SVR, ONE_CLASS_SVM, Options, flag_of, given
 from csvm.learn.problem import Problem
 
 _LIBLINEAR_SOLVERS = (5, 6, 7, 11, 12, 13, 21)
@@ -21,6 +21,9 @@ def _as_linear() -> str:
 
 
 def refuse_liblinear_flags(options: Options, searching: bool) -> None:
+    """Refuse what only LIBLINEAR has on a line that is read as LIBSVM's. `searching` is -C."""
+    if mode_of(options).original == LIBLINEAR:
+        return
     used = {
         "-B": options.bias is not None,
         "-R": options.free_bias,
@@ -28,10 +31,10 @@ def refuse_liblinear_flags(options: Options, searching: bool) -> None:
         f"-s {options.svm_type}": options.svm_type in _LIBLINEAR_SOLVERS,
     }
     for flag, is_used in used.items():
-        if not is_used or options.liblinear:
+        if not is_used:
             continue
         for name in given(options):
-            if LINEAR not in DECLARED[name].modes:
+            if not mode_of(Options(liblinear=True)).takes(name):
                 other = flag_of(name)
                 raise CsvmError(f"{flag} is LIBLINEAR's, which has no {other}. Leave one out.")
         raise CsvmError(f"{flag} is LIBLINEAR's, and needs --liblinear. Run: {_as_linear()}")
@@ -42,11 +45,11 @@ def warn_of_look_alike(options: Options, problem: Problem) -> None:
     if not given(options).keys() <= _IN_BOTH:
         return
     targets, costed = problem.targets, options.C is not None
-    if options.svm_type == 1 and costed:
+    if options.svm_type == NU_SVC and costed:
         meaning = "nu-SVC, which ignores -c"
-    elif options.svm_type == 2 and costed:
+    elif options.svm_type == ONE_CLASS_SVM and costed:
         meaning = "a one-class SVM, which ignores -c and the labels"
-    elif options.svm_type in (3, 4) and options.epsilon is None:
+    elif options.svm_type in (EPSILON_SVR, NU_SVR) and options.epsilon is None:
         low, high = targets.min(), targets.max()
         if low == high or ((low < targets) & (targets < high)).any():
             return
@@ -59,39 +62,25 @@ def warn_of_look_alike(options: Options, problem: Problem) -> None:
     )
 
 
-def liblinear_options(options: Options, searching: bool) -> Options:
-    """Refuse what LIBLINEAR refuses, before any data is read, and settle the solver for -C."""
-    from csvm.learn.liblinear import LOGISTIC, solver_of
+def search_options(options: Options) -> Options:
+    """The options that -C searches with."""
+    from csvm.learn.linear import search
 
-    if searching and options.tune:
-        raise CsvmError("-C and --tune are both searches. Leave one out.")
-    if searching and (options.scale or options.hash_bits):
-        raise CsvmError("-C does not go with --scale or --hash-bits. Use --tune in its place.")
-    if searching and options.svm_type is None:
-        warn("Solver not specified. Using -s 2")
-        options = replace(options, svm_type=2)
-    solver = solver_of(options)
-    if searching and not solver.primal:
-        raise CsvmError("-C searches only with -s 0, 2 or 11. Use one of those, or --tune.")
-    if options.metric == "log-loss" and not options.probability:
-        if solver.loss != LOGISTIC:
-            raise CsvmError("--score log-loss needs probabilities. Add -b 1, or use -s 0.")
-        options = replace(options, probability=1)
-    return options
+    return search.search_options(options)
 
 
 def search_lines(problem: Problem, options: Options, quiet: bool) -> list[str]:
     """Run -C, and word it as LIBLINEAR does."""
-    from csvm.learn.liblinear_search import FOLDS, search
+    from csvm.learn.linear.search import FOLDS, search
 
-    best, trials = search(problem, options)
+    best, trials = search(learner_for(options), problem, options)
     lines = [f"Doing parameter search with {options.folds or FOLDS}-fold cross validation."]
     for trial in [] if quiet else trials:
         cost = f"log2c={math.log2(trial.cost):7.2f}"
-        if trial.tube is None:
+        if trial.epsilon is None:
             lines.append(f"{cost}\trate={100 * trial.score:g}")
         else:
-            lines.append(f"{cost}\tp={trial.tube:7.2f}\tMean squared error={trial.score:g}")
-    if best.tube is None:
+            lines.append(f"{cost}\tp={trial.epsilon:7.2f}\tMean squared error={trial.score:g}")
+    if best.epsilon is None:
         return [*lines, f"Best C = {best.cost:g}  CV accuracy = {100 * best.score:g}%"]
-    return [*lines, f"Best C = {best.cost:g} Best p = {best.tube:g}  CV MSE = {best.score:g}"]
+    return [*lines, f"Best C = {best.cost:g} Best p = {best.epsilon:g}  CV MSE = {best.score:g}"]

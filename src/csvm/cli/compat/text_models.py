@@ -1,38 +1,37 @@
 """--text-model: what LIBSVM's and LIBLINEAR's formats can hold is checked before training."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from csvm.base.errors import CsvmError, RowError
-from csvm.learn.options import KERNEL, LIBSVM_KERNELS, LINEAR, Options, mode_of
+from csvm.learn.learner import Trained
+from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
+from csvm.learn.options import Options, Part, added_parts
 from csvm.learn.problem import Problem
-from csvm.learn.train import Trained
 
 MOST_WEIGHTS = 1 << 28
 
 
 def check_options(options: Options) -> None:
-    from csvm.files.text.liblinear_model import LOGISTIC_SOLVERS
-
-    mode = mode_of(options)
-    calibrated = mode == LINEAR and options.probability and options.svm_type not in LOGISTIC_SOLVERS
-    searcher = "-C" if mode == LINEAR else "grid.py"
-    for unfit, what, way_out in (
-        (options.tune, "the scaling that --tune stores", f"Use csvm-scale and {searcher}"),
-        (options.kernel not in (None, *LIBSVM_KERNELS), "that kernel", "Use -t 0 to 4"),
-        (options.map not in (None, "exact"), "a kernel map", "Leave out --map"),
-        (mode not in (KERNEL, LINEAR), "a Clustered SVM", "Use -t or --liblinear"),
-        (options.clusters not in (None, 1), "clusters", "Leave out -k"),
-        (options.scale, "stored scaling", "Use csvm-scale for --scale"),
-        (options.distance not in (None, "plain"), "a learned metric", "Leave out --distance"),
-        (options.hash_bits, "hashing", "Leave out --hash-bits"),
-        (calibrated, "probabilities, except those of -s 0 and 7", "Leave out -b 1"),
-    ):
-        if unfit:
-            raise CsvmError(f"--text-model cannot hold {what}. {way_out}, or drop --text-model.")
+    """Refuse options whose model has a part that the text format lacks."""
+    original, parts = mode_of(options).original, added_parts(options)
+    if original is None:
+        parts.append(Part("a Clustered SVM", "Use -t or --liblinear"))
+    if original == LIBLINEAR and options.probability:
+        logistic = learner_for(options).gives_probabilities(replace(options, probability=None))
+        if not logistic:
+            parts.append(Part("probabilities, except those of -s 0 and 7", "Leave out -b 1"))
+    for part in parts[:1]:
+        way_out = part.way_out.format(searcher="-C" if original == LIBLINEAR else "grid.py")
+        raise CsvmError(
+            f"--text-model cannot hold {part.wording}. {way_out}, or drop --text-model."
+        )
 
 
 def check_problem(problem: Problem, options: Options) -> None:
-    if mode_of(options) != LINEAR:
+    """Refuse rows whose features LIBLINEAR's format cannot number."""
+    if mode_of(options).original != LIBLINEAR:
         return
     rows = problem.rows.to_sparse()
     for entry in np.flatnonzero(rows.indices == 0)[:1]:
@@ -47,13 +46,12 @@ def check_problem(problem: Problem, options: Options) -> None:
 
 def write(trained: Trained, path: str) -> None:
     options = trained.options
-    if mode_of(options) == LINEAR:
+    if mode_of(options).original == LIBLINEAR:
         from csvm.files.text import liblinear_model
-        from csvm.learn.liblinear import DEFAULT_SOLVER
+        from csvm.learn.linear.learner import solver_number
 
-        solver = DEFAULT_SOLVER if options.svm_type is None else options.svm_type
         bias = -1.0 if options.bias is None else options.bias
-        liblinear_model.write(trained.model, solver, bias, path)
+        liblinear_model.write(trained.model, solver_number(options), bias, path)
     else:
         from csvm.files.text import libsvm_model
 

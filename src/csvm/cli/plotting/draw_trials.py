@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator
 
 from csvm.base.errors import CsvmError
 from csvm.files.streams import input_name, reading
-from csvm.learn.tune import Trial
+from csvm.learn.selection.trials import Trial
 from csvm.model.metrics import LOWER_IS_BETTER
 
 

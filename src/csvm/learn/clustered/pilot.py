@@ -17,7 +17,7 @@ from csvm.features.clustering.space import (
     Space,
     principal_axes,
 )
-from csvm.learn.one_vs_rest import Objective, with_linear_defaults
+from csvm.learn.one_vs_rest import SvmSettings, loss_of, settle_svm
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
@@ -43,7 +43,7 @@ _STEP_DOWN, _STEP_UP = 0.001, 0.025
 
 
 @dataclass(eq=False)
-class _Trial:
+class _Candidate:
     """One clustering of the pilot's rows, and the first fit on it."""
 
     space: Space
@@ -56,7 +56,7 @@ class _Trial:
 class Pilot:
     """Takes float32 rows that are in random order, or else a random `order` of them."""
 
-    def __init__(self, problem: Problem, seed: int | None, order: np.ndarray | None = None) -> None:
+    def __init__(self, problem: Problem, seed: int, order: np.ndarray | None = None) -> None:
         rows = len(problem if order is None else order)
         size = min(max(_USUAL_ROWS, rows // 5), _MOST_ROWS)
         self.problem = problem.part(slice(size) if order is None else order[:size])
@@ -67,10 +67,9 @@ class Pilot:
         cut = int(size * (1 - _HELD_OUT_SHARE))
         self.fitted, self.held_out = slice(0, cut), slice(cut, size)
         # The metric is learned with fixed settings, so it does not depend on the user's.
-        usual = with_linear_defaults(self.problem, Options(), 1, 1)
-        self.loss = Objective.of(self.problem, usual).loss
-        self.seed, self.growth = seed or 0, rows / size
-        self._chosen: dict[str, _Trial | None] = {}
+        self.loss = loss_of(self.problem, settle_svm(self.problem, Options(), _TOLERANCE))
+        self.seed, self.growth = seed, rows / size
+        self._chosen: dict[str, _Candidate | None] = {}
         self._sparse = isinstance(problem.rows, SparseRows)
         self._plain_space: Space | None = None
         self._frame: np.ndarray | None = None  # The axes to learn along, if features are too many.
@@ -78,7 +77,7 @@ class Pilot:
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, 2])
 
-    def _start(self) -> _Trial | None:
+    def _start(self) -> _Candidate | None:
         """The trial in the plain distance, made when it is first needed."""
         if "plain" not in self._chosen:
             space = self.space("plain")
@@ -113,14 +112,14 @@ class Pilot:
             self._plain_space = Space.fit(self._sample, self._rng(), self._frame)
         return self._plain_space
 
-    def _trial(self, distance: str) -> _Trial | None:
+    def _trial(self, distance: str) -> _Candidate | None:
         plain = self._start()
         if distance not in self._chosen:
             first = plain and self._stretched(self._slope_moments(plain), distance)
             self._chosen[distance] = first and self._refined(first, distance)
         return self._chosen[distance]
 
-    def _refined(self, trial: _Trial, distance: str) -> _Trial:
+    def _refined(self, trial: _Candidate, distance: str) -> _Candidate:
         """A better metric gives better slopes, so go round again while that helps."""
         for _ in range(_METRIC_ROUNDS - 1):
             following = self._stretched(self._slope_moments(trial), distance)
@@ -131,14 +130,14 @@ class Pilot:
                 break
         return trial
 
-    def _stretched(self, moments: np.ndarray, distance: str) -> _Trial | None:
+    def _stretched(self, moments: np.ndarray, distance: str) -> _Candidate | None:
         metric = metric_factor(moments, distance)
         metric = metric if self._frame is None else self._frame @ metric
         return self._try(Space.fit(self._sample, self._rng(), metric, trim=True))
 
     def _try(
         self, space: Space, most: int | None = None, overlap: int | None = None
-    ) -> _Trial | None:
+    ) -> _Candidate | None:
         rows = self.problem.rows
         count = cluster_count(len(rows), self.loss.problems, space.width)
         count = min(count, most or count)
@@ -146,7 +145,7 @@ class Pilot:
         found = Clusters.fit(space, rows, count, overlap, self._rng(), rough=True)
         if found is None:
             return None
-        return _Trial(
+        return _Candidate(
             space, *found, *self._fit(*found, self.loss, _FIRST_LAMBDA, self.fitted, self.held_out)
         )
 
@@ -182,11 +181,11 @@ class Pilot:
             margins, scores[own] = scores[own], -np.inf
             margins -= scores.max(axis=1)
         margins /= abs(margins).mean() or 1
-        chances = (1 - np.tanh(_SHARPNESSES * margins)) / 2
-        losses = weights * np.square(chances)
+        probabilities = (1 - np.tanh(_SHARPNESSES * margins)) / 2
+        losses = weights * np.square(probabilities)
         return losses[losses.sum(axis=1).argmin()]
 
-    def _slope_moments(self, trial: _Trial) -> np.ndarray:
+    def _slope_moments(self, trial: _Candidate) -> np.ndarray:
         """The summed outer products of the scores' slopes at support vectors, along the frame."""
         solution, blocks, projection = trial.solution, trial.blocks, trial.space.projection
         # In order of label, so that the order in which a file shows its classes does not matter.
@@ -206,31 +205,32 @@ class Pilot:
         parts = thread_map(moments, spans(len(rows), _SLOPES_IN_CACHE))
         return sum(parts, np.zeros((len(projection), len(projection))))
 
-    def choose(self, options: Options, allow_none: bool) -> tuple[str, float]:
+    def choose(self, svm: SvmSettings, allow_none: bool) -> tuple[str, float]:
         """The distance and lambda, where the options leave them open."""
+        options = svm.asked
         distance = options.distance or self._choose_distance()
         if options.lam:
             return distance, options.lam
-        lam, loss = self._choose_lambda(distance, options, allow_none)
+        lam, loss = self._choose_lambda(distance, svm, allow_none)
         if lam < _NOISY_LAMBDA and distance != "plain" and not options.distance:
             # On noisy data a metric can win the first trial merely by overfitting less.
-            plain_lam, plain_loss = self._choose_lambda("plain", options, allow_none)
+            plain_lam, plain_loss = self._choose_lambda("plain", svm, allow_none)
             if plain_loss < loss * _PLAIN_BIAS:
                 return "plain", plain_lam
         return distance, lam
 
     def _choose_lambda(
-        self, distance: str, options: Options, allow_none: bool
+        self, distance: str, svm: SvmSettings, allow_none: bool
     ) -> tuple[float, float]:
         """Walk along LAMBDAS while the held-out loss falls. Also gives the usual split's loss."""
-        trial = self._trial(distance)
+        trial, options = self._trial(distance), svm.asked
         count = options.clusters if isinstance(options.clusters, int) else None
         if trial and (count or options.overlap):  # Fewer clusters than usual bear more weight.
             trial = self._try(trial.space, count, options.overlap)
         if trial is None:
             return _FIRST_LAMBDA, 0.0
-        size, loss = len(self.problem), Objective.of(self.problem, options).loss
-        as_tried = options.C == 1 and loss.squared and loss.tube == self.loss.tube
+        size, loss = len(self.problem), loss_of(self.problem, svm)
+        as_tried = svm.C == 1 and loss.squared and loss.tube == self.loss.tube
         splits: list[tuple[slice | np.ndarray, slice]] = [(self.fitted, self.held_out)]
         if distance == "plain":  # No metric has seen the other quarters, so they can take a turn.
             turns = spans(self.held_out.start, -(-self.held_out.start // 3))
@@ -248,8 +248,8 @@ class Pilot:
 
         def cost(lam: float) -> float:
             rungs = LAMBDAS.index(lam) - LAMBDAS.index(_FIRST_LAMBDA)
-            toll = _STEP_DOWN * math.log(self.growth) * max(-rungs, 0)
-            return sum(tried[lam]) / (weight or 1) * (1 + _STEP_UP * max(rungs, 0)) + toll
+            penalty = _STEP_DOWN * math.log(self.growth) * max(-rungs, 0)
+            return sum(tried[lam]) / (weight or 1) * (1 + _STEP_UP * max(rungs, 0)) + penalty
 
         ladder, best, tried = LAMBDAS[not allow_none :], _FIRST_LAMBDA, dict[float, list[float]]()
         while True:
@@ -260,7 +260,7 @@ class Pilot:
             tried.update(zip(untried, thread_map(losses_at, untried), strict=True))
             best = min(tried, key=lambda lam: (cost(lam), lam != best))
         if allow_none and 0 < best < _NOISY_LAMBDA:
-            # Clusters that gain nothing are dropped, toll or no toll. With sparse rows it is the
+            # Clusters that gain nothing are dropped, penalty or not. With sparse rows it is the
             # shared weights that a sample underrates, as it shows most features seldom.
             linear = tried.get(0.0) or losses_at(0.0)
             if sum(linear) < (_SPARSE_BIAS if self._sparse else 1) * sum(tried[best]):

@@ -8,27 +8,26 @@ import numpy as np
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import checkpoint
 from csvm.base.progress import stage
-from csvm.learn.exact_pairs import Folding, Pairs, Solution
-from csvm.learn.folds import Shuffler
-from csvm.learn.options import Options
-from csvm.learn.platt import fit_sigmoid
+from csvm.learn.exact.pairs import Folding, Pairs, Solution
+from csvm.learn.exact.settings import ExactSettings
+from csvm.learn.options import C_SVC
 from csvm.learn.problem import Problem
-from csvm.learn.train import CALIBRATION_FOLDS, make_folds, of_classes_in_one_fold
+from csvm.learn.selection.folds import FOLDS, Shuffler, make_folds, of_classes_in_one_fold
+from csvm.learn.selection.platt import fit_sigmoid
 from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
 
 _MANY_ROWS, _LOOSE_TOLERANCE = 2000, 0.05
 
 
 def held_out_scores(
-    pairs: Pairs, options: Options, solution: Solution, shuffler: Shuffler
+    pairs: Pairs, settings: ExactSettings, solution: Solution, shuffler: Shuffler
 ) -> np.ndarray:
     """The table of decision values that the sigmoids are fitted on."""
-    assert options.tol is not None
     problem = pairs.problem
     folds = np.zeros((len(problem), pairs.classes - 1), np.int8)
     by_group = np.full(len(problem), -1, np.int8)
     if problem.groups is not None:
-        grouped = make_folds(problem, options, CALIBRATION_FOLDS)
+        grouped = make_folds(problem, FOLDS, settings.asked.seed)
         for number, fold in enumerate(grouped):
             by_group[fold] = number
         # No fold could score a class that it holds out whole, so its pairs ignore the groups.
@@ -37,13 +36,15 @@ def held_out_scores(
         early, late = pairs.members[first], pairs.members[second]
         count, numbers = len(early) + len(late), np.concatenate([by_group[early], by_group[late]])
         if numbers.min() < 0:
-            cuts = (np.arange(1, count + 1) * CALIBRATION_FOLDS - 1) // count
+            cuts = (np.arange(1, count + 1) * FOLDS - 1) // count
             numbers[shuffler.shuffled(np.arange(count))] = cuts
         folds[early, second - 1], folds[late, first] = np.split(numbers, [len(early)])
     # Two numbers are fitted to these scores, and small errors in many of them average out.
-    if options.svm_type == 0 and 2 * len(problem) > _MANY_ROWS * pairs.classes:
-        options = replace(options, tol=max(options.tol, min(50 * options.tol, _LOOSE_TOLERANCE)))
-    return pairs.scores(options, Folding(folds, range(CALIBRATION_FOLDS)), solution)
+    if settings.svm_type == C_SVC and 2 * len(problem) > _MANY_ROWS * pairs.classes:
+        settings = replace(
+            settings, tol=max(settings.tol, min(50 * settings.tol, _LOOSE_TOLERANCE))
+        )
+    return pairs.scores(settings, Folding(folds, range(FOLDS)), solution)
 
 
 def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:

@@ -19,16 +19,9 @@ from csvm.base.parallel import distributed_map
 from csvm.features.columns import Columns
 from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
-from csvm.learn.exact_types import (
-    C_SVC,
-    EPSILON_SVR,
-    NU_SVC,
-    Figures,
-    pose_duals,
-    read_duals,
-    variables,
-)
-from csvm.learn.options import Options
+from csvm.learn.exact.duals import Figures, pose_duals, read_duals, variables
+from csvm.learn.exact.settings import ExactSettings
+from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC
 from csvm.learn.problem import Problem
 from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
@@ -69,14 +62,15 @@ class Pairs:
     budget: CacheBudget
 
     @classmethod
-    def of(cls, problem: Problem, kernel: Kernel, budget: CacheBudget) -> Pairs:
+    def of(cls, problem: Problem, settings: ExactSettings) -> Pairs:
+        kernel = settings.function
         classes = max(len(problem.labels), 2)
         require_memory(
             classes * (24.0 * len(problem) + 250.0 * classes),
             f"the pairs of {classes} classes",
             "Leave out the kernel options, or use --map auto: both fit one model for each class.",
         )
-        return cls(problem, kernel, _gram_of(problem.rows, kernel), budget)
+        return cls(problem, kernel, _gram_of(problem.rows, kernel), settings.budget)
 
     @np.errstate(all="ignore")
     def keeping_values(self, fits: int) -> Pairs:
@@ -151,17 +145,17 @@ class Pairs:
     def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
         return np.concatenate(self.members), starts_from(np.array([*map(len, self.members)]))
 
-    def solve(self, options: Options, start: Solution | None = None) -> Solution:
+    def solve(self, settings: ExactSettings, start: Solution | None = None) -> Solution:
         """Fit all the rows. A `start` is the solution for a lower C."""
-        return self.solve_folds(options, Folding(), start)[0]
+        return self.solve_folds(settings, Folding(), start)[0]
 
     def solve_folds(
-        self, options: Options, folding: Folding, start: Solution | None
+        self, settings: ExactSettings, folding: Folding, start: Solution | None
     ) -> list[Solution]:
         """A solution without the rows of each fold."""
         tables = np.zeros((len(folding.numbers), len(self.problem), self.classes - 1))
         figures = np.zeros((len(fields(Figures)), len(folding.numbers), self.count))
-        job = _Job(self, options, folding, start)
+        job = _Job(self, settings, folding, start)
         answers = distributed_map(_coefficients, job, self.batches, "Training")
         for batch, (coefficients, found) in zip(self.batches, answers, strict=True):
             rows, columns, real, _ = self.cells(batch)
@@ -169,17 +163,17 @@ class Pairs:
             figures[:, :, self.numbers(batch)] = found
         return [Solution(table, Figures(*figures[:, at])) for at, table in enumerate(tables)]
 
-    def scores(self, options: Options, folding: Folding, start: Solution) -> np.ndarray:
+    def scores(self, settings: ExactSettings, folding: Folding, start: Solution) -> np.ndarray:
         """A table of each row's decision values in the fold that leaves it out."""
         table = np.zeros((len(self.problem), self.classes - 1))
-        job = _Job(self, options, folding, start)
+        job = _Job(self, settings, folding, start)
         answers = distributed_map(_held_out_scores, job, self.batches, "Calibrating")
         for batch, scores in zip(self.batches, answers, strict=True):
             rows, columns, real, _ = self.cells(batch)
             table[rows[real], columns[real]] = scores
         return table
 
-    def machine(self, solution: Solution, options: Options) -> KernelMachine:
+    def machine(self, solution: Solution, settings: ExactSettings) -> KernelMachine:
         used = np.any(solution.coefficients, axis=1).ravel()
         chosen = [rows[used[rows]] for rows in self.members]
         order, rows = np.concatenate(chosen), self.problem.rows
@@ -190,7 +184,7 @@ class Pairs:
         return KernelMachine(
             self.kernel, vectors.to_sparse(), solution.coefficients[order],
             solution.figures.rho.copy(), np.array([*map(len, chosen)], np.int64),
-            options.svm_type or 0,
+            settings.svm_type,
         )  # fmt: skip
 
 
@@ -205,7 +199,7 @@ class Folding:
 @dataclass(eq=False)
 class _Job:
     pairs: Pairs
-    options: Options
+    settings: ExactSettings
     folding: Folding
     start: Solution | None
 
@@ -225,11 +219,10 @@ def _held_out_scores(job: _Job, batch: Batch) -> np.ndarray:
 @np.errstate(all="ignore")
 def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Coefficients and decision values, (folds, real cells), and (figure, folds, pairs)."""
-    pairs, options, folding, problem = job.pairs, job.options, job.folding, job.pairs.problem
-    assert options.tol is not None
+    pairs, settings, folding, problem = job.pairs, job.settings, job.folding, job.pairs.problem
     rows, columns, real, split = pairs.cells(batch)
     weights = problem.row_weights[rows] * real
-    if options.svm_type == C_SVC:
+    if settings.svm_type == C_SVC:
         weights *= problem.class_weights[problem.classes[rows]]
     if folding.folds is not None:
         weights = weights * (
@@ -239,21 +232,21 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
     start = None
     if job.start:
         start = job.start.coefficients[rows, columns] * signs
-        if options.svm_type == NU_SVC:
+        if settings.svm_type == NU_SVC:
             start /= np.nan_to_num(job.start.figures.implied[pairs.numbers(batch), None], nan=1)
         start = np.tile(start, (len(folding.numbers), 1))
     weights = weights.reshape(-1, rows.shape[1])
-    duals = pose_duals(options, problem.targets[rows[0]], weights, split, start)
+    duals = pose_duals(settings, problem.targets[rows[0]], weights, split, start)
     targets = duals.neg_grad.copy()
     if len(rows) == 1:
-        gram = pairs.gram[rows[0, variables(options, rows.shape[1])]]
-        scalable = folding.folds is None and options.svm_type in (C_SVC, EPSILON_SVR)
-        solve(gram, duals, options.tol, pairs.budget, scalable)
+        gram = pairs.gram[rows[0, variables(settings, rows.shape[1])]]
+        scalable = folding.folds is None and settings.svm_type in (C_SVC, EPSILON_SVR)
+        solve(gram, duals, settings.tol, pairs.budget, scalable)
     else:
         distinct, places = np.unique(rows, return_inverse=True)
         matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
-        solve_stack(stacked(matrix, places), duals, options.tol)
-    coefficients, scores, figures = read_duals(options, duals, targets)
+        solve_stack(stacked(matrix, places), duals, settings.tol)
+    coefficients, scores, figures = read_duals(settings, duals, targets)
     figures.rho = figures.rho.reshape(-1, len(rows)) * signs.T
     return (
         (coefficients.reshape(shape) * signs)[:, real],

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csvm.learn.options import Options
+from csvm.learn.exact.settings import ExactSettings
+from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC, NU_SVR, ONE_CLASS_SVM
 from csvm.solvers.smo.duals import Duals
-
-C_SVC, NU_SVC, ONE_CLASS_SVM, EPSILON_SVR, NU_SVR = range(5)
 
 
 @dataclass(eq=False)
@@ -23,13 +22,13 @@ class Figures:
     gaps: np.ndarray
 
 
-def variables(options: Options, rows: int) -> np.ndarray:
+def variables(settings: ExactSettings, rows: int) -> np.ndarray:
     """The row of each variable: nu-SVR has one for either side of the tube."""
-    return np.tile(np.arange(rows), 1 + (options.svm_type == NU_SVR))
+    return np.tile(np.arange(rows), 1 + (settings.svm_type == NU_SVR))
 
 
 def pose_duals(
-    options: Options,
+    settings: ExactSettings,
     targets: np.ndarray,
     weights: np.ndarray,
     split: int,
@@ -40,10 +39,9 @@ def pose_duals(
     Rows of the positive class come before `split`. `start` is the coefficients of a related
     problem, and need not be feasible.
     """
-    assert options.C is not None and options.nu is not None and options.epsilon is not None
-    kind, rows = options.svm_type, weights.shape[1]
-    bounds = weights if kind in (NU_SVC, ONE_CLASS_SVM) else options.C * weights
-    total = options.nu * bounds.sum(axis=1, keepdims=True)
+    kind, rows = settings.svm_type, weights.shape[1]
+    bounds = weights if kind in (NU_SVC, ONE_CLASS_SVM) else settings.C * weights
+    total = settings.nu * bounds.sum(axis=1, keepdims=True)
     if kind == NU_SVR:
         targets, bounds, split = np.tile(targets, 2), np.tile(bounds, 2), rows
         start = None if start is None else np.tile(start, 2)
@@ -65,7 +63,7 @@ def pose_duals(
     neg_grad = np.zeros(bounds.shape)
     if kind not in (NU_SVC, ONE_CLASS_SVM):
         neg_grad += np.where(positive, 1, -1) if kind == C_SVC else targets
-    tube = float(options.epsilon) if kind == EPSILON_SVR else 0.0
+    tube = float(settings.epsilon) if kind == EPSILON_SVR else 0.0
     split = split if kind in (NU_SVC, NU_SVR) else bounds.shape[1]
     beta, low, high = map(np.ascontiguousarray, (beta, low, high))
     return Duals(beta, neg_grad, low, high, tube, split, np.zeros(len(beta), np.int64))
@@ -85,11 +83,10 @@ def _summing_to(total: np.ndarray, sizes: np.ndarray, bounds: np.ndarray) -> np.
 
 
 def read_duals(
-    options: Options, duals: Duals, targets: np.ndarray
+    settings: ExactSettings, duals: Duals, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Figures]:
     """The rows' coefficients and decision values, and the figures, given the duals' targets."""
-    assert options.C is not None
-    kind, beta, kkt = options.svm_type, duals.beta, duals.check_kkt()
+    kind, beta, kkt = settings.svm_type, duals.beta, duals.check_kkt()
     rho, fitted = -kkt.multipliers.mean(axis=0), targets - duals.neg_grad
     half_gap = (kkt.multipliers[-1] - kkt.multipliers[0]) / 2
     objective = (beta * (fitted / 2 - targets) + duals.tube * abs(beta)).sum(axis=1)
@@ -116,10 +113,10 @@ def read_duals(
     return beta, fitted - rho[:, None], figures
 
 
-def log_lines(options: Options, figures: Figures, even: np.ndarray) -> list[str]:
+def log_lines(settings: ExactSettings, figures: Figures, even: np.ndarray) -> list[str]:
     """svm-train's, for each dual. It gives nu only if the classes' weights are `even`."""
-    name = {NU_SVC: "C", NU_SVR: "epsilon"}.get(options.svm_type or 0, "nu")
-    shown = ~np.isnan(figures.implied) & (even | (options.svm_type != C_SVC))
+    name = {NU_SVC: "C", NU_SVR: "epsilon"}.get(settings.svm_type, "nu")
+    shown = ~np.isnan(figures.implied) & (even | (settings.svm_type != C_SVC))
     columns = (shown, *(getattr(figures, field) for field in vars(figures)))
     lines = []
     for show, rho, objective, implied, vectors, bounded, steps, _ in zip(

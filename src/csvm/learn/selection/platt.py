@@ -25,17 +25,19 @@ def fit_sigmoid(
         return float(weights @ losses), np.where(exponents > 0, small, 1) / (1 + small)
 
     point = np.array([0, np.log((negatives + 1) / (positives + 1))])
-    value, chances = cross_entropy(point)
+    value, probabilities = cross_entropy(point)
     if guess and (guessed := cross_entropy(np.array(guess)))[0] < value:
-        point, (value, chances) = np.array(guess), guessed
+        point, (value, probabilities) = np.array(guess), guessed
     for _ in range(100):
-        gradient = design @ (weights * (targets - chances))
+        gradient = design @ (weights * (targets - probabilities))
         if abs(gradient).max() < 1e-5:
             break
-        hessian = (design * (weights * chances * (1 - chances))) @ design.T + 1e-12 * np.eye(2)
+        hessian = (
+            design * (weights * probabilities * (1 - probabilities))
+        ) @ design.T + 1e-12 * np.eye(2)
         step = -np.linalg.lstsq(hessian, gradient)[0]
         for _ in range(34):
-            new_value, chances = cross_entropy(point + step)
+            new_value, probabilities = cross_entropy(point + step)
             if new_value < value + 1e-4 * (gradient @ step):
                 break
             step /= 2

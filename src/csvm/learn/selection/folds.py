@@ -4,6 +4,11 @@ import numpy as np
 
 from csvm import loops
 from csvm.base.errors import CsvmError
+from csvm.learn.problem import Problem
+from csvm.model.model import CLASSIFY
+
+FOLDS = 5
+"""For -b 1, and for a search without -v."""
 
 _loops = loops.load("shuffle")
 
@@ -54,6 +59,39 @@ def grouped_folds(groups: np.ndarray, count: int, shuffler: Shuffler) -> list[np
         homes[group] = home = filled.index(min(filled))
         filled[home] += int(sizes[group])
     return [np.flatnonzero(homes[numbers] == fold) for fold in range(len(filled))]
+
+
+def make_folds(
+    problem: Problem, count: int, seed: int | None, stratify: bool = True
+) -> list[np.ndarray]:
+    """The row numbers of at most `count` non-empty folds. svm-train stratifies; LIBLINEAR not."""
+    folds, weights = _cut_into_folds(problem, count, Shuffler(seed), stratify), problem.weights
+    if len(folds) > 1 and sum(weights[fold].any() for fold in folds) < 2:
+        raise CsvmError(
+            "all rows with a weight above zero fall in one fold, so the others have nothing to "
+            "learn from. Change -W or -w, or leave out -v, -b 1 and --tune."
+        )
+    return folds
+
+
+def _cut_into_folds(
+    problem: Problem, count: int, shuffler: Shuffler, stratify: bool
+) -> list[np.ndarray]:
+    if problem.groups is not None:
+        return grouped_folds(problem.groups, count, shuffler)
+    if problem.task == CLASSIFY and count < len(problem) and stratify:
+        folds = [fold for fold in stratified_folds(problem.classes, count, shuffler) if len(fold)]
+        if len(folds) > 1:
+            return folds
+    return plain_folds(len(problem), min(count, len(problem)), shuffler)
+
+
+def of_classes_in_one_fold(problem: Problem, folds: list[np.ndarray]) -> np.ndarray:
+    """The rows whose class has no weight outside one fold."""
+    homes = np.zeros(len(problem.labels), int)
+    for fold in folds:
+        homes += np.bincount(problem.classes[fold], problem.row_weights[fold], len(homes)) > 0
+    return np.flatnonzero(homes[problem.classes] == 1)
 
 
 def others(folds: list[np.ndarray], held_out: int) -> np.ndarray:

@@ -16,21 +16,17 @@ from csvm.base.parallel import distributed_map
 from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
-from csvm.features.kernels.forms import Kernel
-from csvm.learn.exact_options import cache_budget, check_solution, reproducing
-from csvm.learn.exact_pairs import Pairs, Solution
-from csvm.learn.exact_probability import held_out_scores, pairwise_sigmoids
-from csvm.learn.folds import Shuffler
-from csvm.learn.options import Options
-from csvm.learn.problem import Fit, Problem
+from csvm.learn.exact.checks import check_solution
+from csvm.learn.exact.pairs import Pairs, Solution
+from csvm.learn.exact.probability import held_out_scores, pairwise_sigmoids
+from csvm.learn.exact.settings import ExactSettings
+from csvm.learn.learner import Fit
+from csvm.learn.problem import Problem
+from csvm.learn.selection.folds import Shuffler
 from csvm.model.local_kernel import LocalKernelMachine
 from csvm.model.machine import Machine, NoChoice
 from csvm.model.model import CLASSIFY
-from csvm.solvers.smo.gram import CacheBudget
 
-ROWS_PER_CLUSTER = 4000
-"""For -k auto. Smaller clusters are little quicker, and lose accuracy on noisy data."""
-_FEWEST_CLUSTERS = 4  # With each row in two, fewer would be slower than none.
 _LARGEST_VALUE = 1e15  # Rows are clustered in single precision.
 
 
@@ -39,29 +35,22 @@ class Cells:
     """The clusters, and the rows that train in each."""
 
     problem: Problem
-    options: Options
     blank: LocalKernelMachine  # All but the machines.
     members: list[np.ndarray]
     homes: np.ndarray  # Each row's nearest cluster.
-    budget: CacheBudget
 
     @classmethod
-    def of(cls, problem: Problem, options: Options, kernel: Kernel) -> Cells | None:
-        """None if the rows are best left in one cluster, or make but one."""
-        count = options.clusters
-        if not isinstance(count, int | np.integer):
-            count = len(problem) // ROWS_PER_CLUSTER
-            if count < _FEWEST_CLUSTERS:
-                return None
+    def of(cls, problem: Problem, settings: ExactSettings) -> Cells | None:
+        """None if the rows make but one cluster."""
         columns = Columns.fit(problem.rows)
         if not len(columns):
             return None
-        rows, rng = columns.apply(problem.rows), np.random.default_rng(options.seed or 0)
+        rows, rng = columns.apply(problem.rows), np.random.default_rng(settings.seed)
         if max(rows.values.max(), -rows.values.min()) > _LARGEST_VALUE:
             raise CsvmError("the values are too large to cluster. Add --scale, or leave out -k.")
         space = Space.fit(rows, rng)
         points = space.points(rows)
-        centres = Centres.indexed(kmeans(points, count, rng, 10, 200)[0], rng, 2)
+        centres = Centres.indexed(kmeans(points, settings.clusters, rng, 10, 200)[0], rng, 2)
         if len(centres) < 2:
             return None
         nearest = centres.nearest(points, 2).ravel()
@@ -74,23 +63,21 @@ class Cells:
         present = np.full((len(centres), max(len(problem.labels), 2)), problem.task != CLASSIFY)
         for line, own in zip(present, members, strict=True):
             line[problem.classes[own]] = True
-        blank = LocalKernelMachine(kernel, columns, space, centres, (), present)
-        options = replace(options, clusters=count)
-        return cls(problem, options, blank, members, nearest[::2], cache_budget(options))
+        blank = LocalKernelMachine(settings.function, columns, space, centres, (), present)
+        return cls(problem, blank, members, nearest[::2])
 
-    def fit_path(self, costs: Sequence[float]) -> Iterator[Fit]:
+    def fit_path(self, path: Sequence[ExactSettings]) -> Iterator[Fit]:
         solutions: list[Solution | None] = [None] * len(self.members)
         order = sorted(range(len(self.members)), key=lambda cell: -len(self.members[cell]))
-        for cost in costs:
-            options = replace(self.options, C=cost)
-            found = distributed_map(_fit_cell, (self, options, solutions), order, "Training")
+        for settings in path:
+            found = distributed_map(_fit_cell, (self, settings, solutions), order, "Training")
             answers = [answer for _, answer in sorted(zip(order, found, strict=True))]
             solutions = [answer.solution for answer in answers]
             machine = replace(self.blank, machines=tuple(answer.machine for answer in answers))
             vectors = sum(one.coefficients.any(axis=1).sum() for one in solutions if one)
             log = [f"clusters = {len(answers)}", f"Total nSV = {vectors}"]
-            fit = Fit((), machine, reproducing(options), log)
-            if options.probability and self.problem.task == CLASSIFY:
+            fit = Fit((), machine, settings.options, log)
+            if settings.asked.probability and self.problem.task == CLASSIFY:
                 fit.calibration = pairwise_sigmoids(self.problem, self._pooled_scores(answers))
             yield fit
 
@@ -118,17 +105,17 @@ class _Answer:
     held_out: np.ndarray | None = None
 
 
-def _fit_cell(job: tuple[Cells, Options, list[Solution | None]], cell: int) -> _Answer:
-    cells, options, starts = job
+def _fit_cell(job: tuple[Cells, ExactSettings, list[Solution | None]], cell: int) -> _Answer:
+    cells, settings, starts = job
     problem = cells.problem.subset(cells.members[cell])
-    if problem.task == CLASSIFY and len(problem.labels) == 1:
+    if problem.has_one_class:
         return _Answer(NoChoice())
-    pairs = Pairs.of(problem, cells.blank.kernel, cells.budget)
-    solution = pairs.solve(options, starts[cell])
-    check_solution(solution, pairs, options)
-    answer = _Answer(pairs.machine(solution, options), solution)
-    if options.probability and problem.task == CLASSIFY:
+    pairs = Pairs.of(problem, settings)
+    solution = pairs.solve(settings, starts[cell])
+    check_solution(solution, pairs, settings)
+    answer = _Answer(pairs.machine(solution, settings), solution)
+    if settings.asked.probability and problem.task == CLASSIFY:
         if problem.groups is not None and not np.ptp(problem.groups):
             problem.groups = None
-        answer.held_out = held_out_scores(pairs, options, solution, Shuffler(options.seed))
+        answer.held_out = held_out_scores(pairs, settings, solution, Shuffler(settings.asked.seed))
     return answer

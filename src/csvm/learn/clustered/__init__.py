@@ -1,0 +1,1 @@
+"""The Clustered SVM: scaled rows, overlapping clusters and one linear SVM."""

@@ -1,0 +1,1 @@
+"""An exact kernel: LIBSVM's problems, defaults and answers."""

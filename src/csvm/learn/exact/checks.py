@@ -1,0 +1,45 @@
+"""What the exact solver warns of or refuses, before and after solving."""
+
+import numpy as np
+
+from csvm.base.errors import CsvmError, warn
+from csvm.learn.exact.pairs import Pairs, Solution
+from csvm.learn.exact.settings import ExactSettings
+from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC, spell
+
+_LONG_JOB = 6e10  # Nanoseconds for the pairs' whole matrices. Solving often takes longer.
+
+
+def warn_if_long(pairs: Pairs, settings: ExactSettings) -> None:
+    sizes = np.array([len(rows) for rows in pairs.members], float)
+    values = (pairs.classes - 2) * (sizes @ sizes) + sizes.sum() ** 2
+    if values * pairs.gram.cost > _LONG_JOB and pairs.kernel.name != "linear":
+        way_out = (
+            "-k auto" if settings.svm_type in (C_SVC, EPSILON_SVR) else "-s 0 or 3 with -k auto"
+        )
+        warn(
+            f"an exact kernel on {len(pairs.problem)} rows may take minutes or more. "
+            f"{way_out} is far quicker and nearly as accurate."
+        )
+
+
+def check_solution(solution: Solution, pairs: Pairs, settings: ExactSettings) -> None:
+    """Warn of a dual that stopped short, and refuse a nu-SVC that has no finite model."""
+    figures = solution.figures
+    if (figures.gaps > settings.tol).any():
+        warn(
+            "reaching max number of iterations, short of the tolerance. "
+            "Scale the data (--scale or csvm-scale), lower -c or raise -e."
+        )
+    if settings.svm_type == NU_SVC and (figures.implied * settings.tol > 1).any():
+        worst = np.nanargmax(figures.implied)
+        first, second = (
+            pairs.problem.labels[side[worst]] for side in np.triu_indices(pairs.classes, 1)
+        )
+        classes = f"with -n {spell(settings.nu)}, classes {first:.0f} and {second:.0f}"
+        if figures.implied[worst] > 1e12:
+            raise CsvmError(
+                f"{classes} have no margin between them, so nu-SVC has no finite model. "
+                "Raise -n, or use -s 0."
+            )
+        warn(f"{classes} have a margin below the tolerance. Raise -n, lower -e, or use -s 0.")

@@ -1,0 +1,36 @@
+"""What the exact solver and the maps share: a kernel's defaults and its scaling."""
+
+from dataclasses import replace
+
+from csvm.base.errors import CsvmError
+from csvm.features.kernels.forms import PRECOMPUTED, Kernel, settle_kernel
+from csvm.learn.options import LIBSVM_KERNELS, Options
+from csvm.learn.preprocess import Prepared, scaled_if_asked
+from csvm.learn.problem import Problem
+from csvm.rows import Rows
+
+USUAL_KERNEL = "rbf"
+
+
+def kernel_for(rows: Rows, options: Options) -> Kernel:
+    """The options' kernel, with defaults from the rows, which it checks."""
+    return settle_kernel(rows, options.kernel, options.gamma, options.degree, options.coef0)
+
+
+def before_scaling(problem: Problem, options: Options, gamma: float) -> tuple[Prepared, Kernel]:
+    """Check the raw rows, while a refusal can still quote the file. `gamma` is LIBSVM's default."""
+    kernel = Kernel(options.kernel or USUAL_KERNEL)
+    if kernel.name == PRECOMPUTED:
+        raise CsvmError("--scale and --distance change features, and -t 4 has none.")
+    kernel.check_rows(problem.rows)
+    if kernel.name in LIBSVM_KERNELS:
+        options = replace(options, gamma=options.gamma or gamma)
+    return Prepared((), problem, options), kernel
+
+
+def scaled_for_kernel(problem: Problem, options: Options, keep_zeros: bool = False) -> Prepared:
+    """--scale. Gamma's default follows the file's largest index, which scaling renumbers."""
+    if not options.scale:
+        return Prepared((), problem, options)
+    prepared, kernel = before_scaling(problem, options, 1 / max(problem.rows.width - 1, 1))
+    return scaled_if_asked(prepared, keep_zeros or kernel.form.histograms)

@@ -1,0 +1,1 @@
+"""--liblinear: LIBLINEAR's problems and defaults (Fan et al., 2008)."""

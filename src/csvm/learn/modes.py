@@ -1,0 +1,117 @@
+"""The one list of the modes. Each is a folder, which is imported only when it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from csvm.base.errors import CsvmError
+from csvm.learn.options import KERNEL_ONLY, OTHER_KERNELS, Options, check_values, flag_of, given
+
+if TYPE_CHECKING:
+    from csvm.learn.learner import Learner
+
+LIBSVM, LIBLINEAR = "LIBSVM", "LIBLINEAR"
+
+
+class Mode(NamedTuple):
+    name: str  # As model files store it.
+    wording: str  # For messages.
+    load: Callable[[], type[Learner]]
+    selected_by: Callable[[Options], bool]
+    options: str  # Those that it takes, besides the ones that no mode names.
+    original: str | None = None  # The program whose text models and wording it follows.
+
+    def takes(self, option: str) -> bool:
+        return option in self.options.split() or option not in _NOT_GENERAL
+
+    def learner(self) -> Learner:
+        return self.load()(self.name)
+
+
+def _clustered() -> type[Learner]:
+    from csvm.learn.clustered.learner import ClusteredLearner
+
+    return ClusteredLearner
+
+
+def _paper() -> type[Learner]:
+    from csvm.learn.paper.learner import PaperLearner
+
+    return PaperLearner
+
+
+def _exact() -> type[Learner]:
+    from csvm.learn.exact.learner import ExactLearner
+
+    return ExactLearner
+
+
+def _maps() -> type[Learner]:
+    from csvm.learn.maps.learner import MapLearner
+
+    return MapLearner
+
+
+def _linear() -> type[Learner]:
+    from csvm.learn.linear.learner import LinearLearner
+
+    return LinearLearner
+
+
+def _names_a_kernel(options: Options) -> bool:
+    named = options.kernel is not None or options.gamma is not None or options.map is not None
+    return named or options.svm_type in KERNEL_ONLY
+
+
+def _names_a_map(options: Options) -> bool:
+    return options.map != "exact" and (options.map is not None or options.kernel in OTHER_KERNELS)
+
+
+# As in LIBSVM, these are ignored where idle. LIBLINEAR refuses them.
+_SVM_TRAIN = "degree coef0 cache_size shrinking"
+
+# fmt: off
+MODES = (  # The last one that the options select is used.
+    Mode("default", "the default model", _clustered, lambda options: True,
+         f"{_SVM_TRAIN} clusters lam overlap distance loss hash_bits"),
+    Mode("kernel", "an exact kernel", _exact, _names_a_kernel,
+         f"{_SVM_TRAIN} kernel map gamma clusters distance", LIBSVM),
+    Mode("map", "a kernel map", _maps, _names_a_map,
+         f"{_SVM_TRAIN} kernel map gamma clusters lam overlap loss components min_support "
+         "hash_bits"),
+    Mode("paper", "--paper", _paper, lambda options: options.paper,
+         f"{_SVM_TRAIN} paper clusters lam loss"),
+    Mode("linear", "--liblinear", _linear, lambda options: options.liblinear,
+         "hash_bits bias free_bias", LIBLINEAR),
+)
+# fmt: on
+_NOT_GENERAL = {option for mode in MODES for option in mode.options.split()}
+
+
+def mode_of(options: Options) -> Mode:
+    return next(mode for mode in reversed(MODES) if mode.selected_by(options))
+
+
+def learner_for(options: Options) -> Learner:
+    return mode_of(options).learner()
+
+
+def original_of(name: str) -> str | None:
+    """The program that a stored model's mode stands in for, if any."""
+    return next((mode.original for mode in MODES if mode.name == name), None)
+
+
+def check_options(options: Options) -> None:
+    """Refuse a value out of range, and an option that means nothing in the chosen mode."""
+    check_values(options)
+    mode = mode_of(options)
+    for name in given(options):
+        if not mode.takes(name):
+            homes = " or ".join(home.wording for home in MODES if home.takes(name))
+            raise CsvmError(
+                f"{flag_of(name)} does not apply to {mode.wording}. It goes with {homes}."
+            )
+    mode.learner().check(options)
+    if options.time_limit is not None and not options.tune:
+        raise CsvmError("--time limits a search, so it needs --tune.")

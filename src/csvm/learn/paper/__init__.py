@@ -1,0 +1,1 @@
+"""--paper: Gu & Han's Clustered SVM with Rumale::SVM's defaults."""

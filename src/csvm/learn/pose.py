@@ -1,0 +1,106 @@
+"""From rows, targets and options to a problem."""
+
+import numpy as np
+
+from csvm.base.errors import CsvmError, RowError, warn
+from csvm.learn.learner import Learner
+from csvm.learn.modes import learner_for
+from csvm.learn.options import Options, spell
+from csvm.learn.problem import Problem, look_like_targets
+from csvm.model.metrics import check_score
+from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
+from csvm.rows import Rows
+
+MOST_CLASSES = 100_000
+
+
+def pose(
+    rows: Rows,
+    targets: np.ndarray,
+    options: Options,
+    row_weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+) -> Problem:
+    """Check the labels against the task, order the classes and weight them."""
+    learner = learner_for(options)
+    task = learner.task(options)
+    if options.metric:
+        check_score(options.metric, task == REGRESS)
+        if options.metric == "log-loss" and not learner.gives_probabilities(options):
+            raise CsvmError("--score log-loss needs probabilities. Add -b 1.")
+    row_weights = np.ones(len(targets)) if row_weights is None else row_weights
+    if task == CLASSIFY:
+        labels, classes = _ordered_classes(targets, options, learner)
+        class_weights = _class_weights(labels, np.bincount(classes, row_weights), options)
+        if len(labels) == 1:
+            warn(f"training data in only one class: the model always predicts {labels[0]:.0f}.")
+    else:
+        if options.balanced:
+            raise CsvmError(f"--balanced weights classes, and {task} has none.")
+        labels = np.array([1.0, -1.0] if task == ONE_CLASS else [])
+        classes, class_weights = np.zeros(len(targets), np.int64), np.ones(1)
+    problem = Problem(task, rows, targets, row_weights, labels, classes, class_weights, groups)
+    with np.errstate(all="ignore"):
+        total, row_total = problem.weights.sum(), row_weights.sum()
+    if not np.isfinite([total, row_total]).all():
+        raise CsvmError("the weights are too large to add up. Lower those of -W or -w.")
+    if total == 0:
+        raise CsvmError("every row has weight zero, so there is nothing to learn from.")
+    if task == REGRESS and learner.winsorises:
+        _warn_of_outliers(problem)
+    return problem
+
+
+def _warn_of_outliers(problem: Problem) -> None:
+    outliers = np.flatnonzero(
+        (problem.winsorised_targets != problem.targets) & (problem.row_weights > 0)
+    )
+    for row in outliers[:1]:
+        others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
+        warn(
+            f"the target {problem.targets[row]:g} is far beyond nearly all others, and is fitted "
+            f"as {problem.winsorised_targets[row]:g}{others}. If it is real, take logarithms."
+        )
+
+
+def _ordered_classes(
+    targets: np.ndarray, options: Options, learner: Learner
+) -> tuple[np.ndarray, np.ndarray]:
+    """LIBSVM's order: by first appearance, but 1 before -1 when those are the only two."""
+    regression = f"For regression, use -s {learner.usual_svm_type(REGRESS)}."
+    for row in np.flatnonzero((targets != np.rint(targets)) | (abs(targets + 0.5) > 2**31))[:1]:
+        cause = f"the class label {spell(targets[row])} is not a 32-bit whole number. {regression}"
+        raise RowError(row, cause)
+    lowest = targets.min()
+    if targets.max() - lowest < 1 << 16:  # The usual case needs no sort.
+        codes = (targets - lowest).astype(np.int64)
+        values = lowest + np.arange(codes.max() + 1)
+    else:
+        values, codes = np.unique(targets, return_inverse=True)
+    first_rows = np.full(len(values), len(targets))
+    np.minimum.at(first_rows, codes, np.arange(len(targets)))
+    order = np.argsort(first_rows)[: np.count_nonzero(first_rows < len(targets))]
+    if values[order].tolist() == [-1, 1]:
+        order = order[::-1]
+    count = len(order)
+    if count > MOST_CLASSES:
+        raise CsvmError(f"{count} classes are over the limit of {MOST_CLASSES}. {regression}")
+    if look_like_targets(count, len(targets)) and options.svm_type is None:
+        raise CsvmError(
+            f"{count} distinct labels in {len(targets)} rows look like a regression target. "
+            f"{regression} To classify anyway, write -s {learner.usual_svm_type(CLASSIFY)}."
+        )
+    positions = np.zeros(len(values), np.int64)
+    positions[order] = np.arange(count)
+    return values[order], positions[codes]
+
+
+def _class_weights(labels: np.ndarray, sizes: np.ndarray, options: Options) -> np.ndarray:
+    weights = np.ones(len(labels))
+    if options.balanced:
+        np.divide(sizes.sum() / np.count_nonzero(sizes), sizes, out=weights, where=sizes > 0)
+    for label, weight in (options.class_weight or {}).items():
+        if label not in labels:
+            warn(f"class label {spell(label)} specified in weight is not found.")
+        weights[labels == label] *= weight
+    return weights

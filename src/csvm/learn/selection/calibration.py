@@ -1,0 +1,55 @@
+"""-b 1: a sigmoid for each class, or the residuals' Laplace scale, from held-out scores."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from csvm.base.parallel import thread_map
+from csvm.learn.problem import HeldOutScores, Problem
+from csvm.learn.selection.folds import of_classes_in_one_fold
+from csvm.learn.selection.held_out import predict_rows
+from csvm.learn.selection.platt import fit_sigmoid
+from csvm.learn.selection.scoring import widened
+from csvm.model.calibration import Sigmoids
+from csvm.model.model import REGRESS, Model
+from csvm.rows import Rows
+
+
+def calibrate(model: Model, evidence: HeldOutScores) -> None:
+    """Give the model its probabilities."""
+    problem, scores = evidence
+    if problem.task == REGRESS:  # As in LIBSVM, residuals beyond five deviations are left out.
+        sizes = abs(problem.targets - scores[:, 0])
+        model.laplace_scale = float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
+        return
+    sigmoids = thread_map(
+        lambda one: fit_sigmoid(scores[:, one], problem.classes == one, problem.row_weights),
+        range(model.outputs),
+    )
+    model.calibration = Sigmoids(*np.array(sigmoids).T.copy())
+
+
+def held_out_scores(
+    validate: Callable[[Callable[[Model, Rows], np.ndarray]], list[np.ndarray]],
+    final: Model,
+    problem: Problem,
+    folds: list[np.ndarray],
+) -> HeldOutScores:
+    """Scores like the `final` model's. `validate` runs a `predict` on each of the folds."""
+    scores = np.empty((len(problem), final.outputs))
+    scores[np.concatenate(folds)] = np.concatenate(validate(partial(_scores, problem.labels)))
+    # No fold can score a class that it holds out whole. Taking those rows for misses would turn
+    # the class's sigmoid upside down, so the final model scores them.
+    if problem.task != REGRESS and len(unseen := of_classes_in_one_fold(problem, folds)):
+        scores[unseen] = predict_rows(Model.scores, problem, final, unseen)
+    return HeldOutScores(problem, scores)
+
+
+def _scores(labels: np.ndarray, model: Model, rows: Rows) -> np.ndarray:
+    """A fold's scores in the whole problem's columns. A class not trained on scores -1."""
+    scores = model.scores(rows)
+    if model.task == REGRESS:
+        return scores
+    by_class = model.class_scores(scores) if model.outputs else np.ones((len(rows), 1))
+    return widened(by_class, model, labels, -1.0)[:, : 1 if len(labels) == 2 else None]

@@ -1,0 +1,97 @@
+"""The held-out loop: fit some rows, predict others. -v, -b 1, -C and --tune all run through it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from csvm.base.errors import rows_numbered
+from csvm.base.parallel import distributed_map
+from csvm.learn.options import Options
+from csvm.learn.problem import Problem
+from csvm.learn.selection.folds import others
+from csvm.model.model import Model
+from csvm.rows import Rows
+
+Fitted = TypeVar("Fitted")
+Result = TypeVar("Result")
+ModelPath = Callable[[Problem, Sequence[Options]], Iterator[Model]]
+"""Gives a model of raw rows for each of some options in turn."""
+
+
+class Split(NamedTuple):
+    """The numbers of the rows to fit, and of those to predict.
+
+    With no `train`, the test rows stay in with weight zero, so that no rows are copied.
+    """
+
+    train: np.ndarray | None
+    test: np.ndarray
+
+
+class FoldSplits(Sequence[Split]):
+    """Each fold against the others. Made on demand, as all at once would take folds x rows."""
+
+    def __init__(self, folds: list[np.ndarray]) -> None:
+        self.folds = folds
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def __getitem__(self, at: Any) -> Any:
+        return Split(others(self.folds, at), self.folds[at])
+
+
+def held_out(
+    fit: Callable[[Problem], Fitted],
+    predict: Callable[[Fitted, Rows], Result],
+    problem: Problem,
+    splits: Sequence[Split],
+    label: str | None = None,
+) -> list[Result]:
+    """For each split, `predict` of its test rows by the `fit` of its training rows.
+
+    Splits run side by side, on Dask too, so both functions must pickle. `label` names the stage.
+    """
+    return distributed_map(_one_split, (fit, predict, problem, splits), range(len(splits)), label)
+
+
+def _one_split(
+    job: tuple[Callable, Callable[..., Result], Problem, Sequence[Split]], at: int
+) -> Result:
+    fit, predict, problem, splits = job
+    return next(held_out_path(lambda part: [fit(part)], predict, problem, splits[at]))
+
+
+def held_out_path(
+    fit_path: Callable[[Problem], Iterable[Fitted]],
+    predict: Callable[[Fitted, Rows], Result],
+    problem: Problem,
+    split: Split,
+) -> Iterator[Result]:
+    """`predict` of one split's test rows by each fit in turn. A fit is made only when asked for."""
+    numbers: np.ndarray | range = range(len(problem))
+    if split.train is None:
+        part = replace(problem, row_weights=problem.row_weights.copy())
+        part.row_weights[split.test] = 0
+    else:
+        part = problem.subset(numbers := split.train)
+    rows = problem.rows[split.test]
+
+    def fits() -> Iterator[Fitted]:
+        with rows_numbered(numbers):
+            yield from fit_path(part)
+
+    for fitted in fits():
+        with rows_numbered(split.test):
+            result = predict(fitted, rows)
+        yield result
+
+
+def predict_rows(
+    predict: Callable[[Fitted, Rows], Result], problem: Problem, fitted: Fitted, rows: np.ndarray
+) -> Result:
+    """`predict` of the rows with these numbers, by a fit that was made some other way."""
+    with rows_numbered(rows):
+        return predict(fitted, problem.rows[rows])
