@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import csvm
+from csvm.features.kernels.blocks import Panel
 from csvm.features.kernels.forms import Kernel
 from csvm.files.data import read_table
 from csvm.rows import DenseRows
@@ -86,7 +87,7 @@ def matrix_product():
 
 def kernel_block():
     rows, kernel = _block()
-    panel = kernel.against(rows[:FREQUENCIES])
+    panel = Panel.of(kernel, rows[:FREQUENCIES])
     return seconds(lambda: panel.block(rows), repeat=15)
 
 

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from csvm.base.parallel import interruptible, spans, stopping_when, thread_map, using_cores
+from csvm.base.context import stopping_when
+from csvm.base.parallel import interruptible, spans, thread_map, using_cores
 from csvm.base.progress import watched_by
 
 

@@ -4,7 +4,9 @@ from numpy.testing import assert_allclose
 
 from csvm.base.errors import RowError
 from csvm.features.columns import Columns
-from csvm.features.kernels.forms import FORMS, PRECOMPUTED, Kernel, settle_kernel
+from csvm.features.kernels.blocks import Panel
+from csvm.features.kernels.defaults import settle_kernel
+from csvm.features.kernels.forms import FORMS, PRECOMPUTED, Kernel
 from csvm.learn.options import LIBSVM_KERNELS, OTHER_KERNELS
 from csvm.rows import DenseRows
 from tests.support import raw
@@ -55,7 +57,7 @@ def test_blocks_follow_the_definition_and_count_unseen_features(name, shares):
     for sparse, dtype, error in [(True, np.float64, 1e-12), (False, np.float32, 2e-6)]:
         rows, others = raw(left, sparse), raw(right, sparse)
         columns = Columns.fit(others)
-        block = kernel.against(columns.apply(others), dtype).block(columns.apply(rows))
+        block = Panel.of(kernel, columns.apply(others), dtype).block(columns.apply(rows))
         block = block * kernel.unseen_factors(columns.unseen(rows))[:, None]
         assert_allclose(block, expected, atol=error * abs(expected).max(), rtol=0)
 
@@ -67,7 +69,7 @@ def test_precision_is_chosen_to_survive_offsets_and_far_groups(name, offset, spr
     matrix = rng.normal(size=(60, 3)) + offset + spread * rng.integers(2, size=(60, 1))
     kernel, rows = Kernel(name, 0.5), DenseRows(matrix)
     expected = by_definition(kernel, matrix, matrix)
-    assert_allclose(kernel.against(rows).block(rows), expected, atol=1e-5)
+    assert_allclose(Panel.of(kernel, rows).block(rows), expected, atol=1e-5)
 
 
 def test_default_gammas():

@@ -86,7 +86,7 @@ def kernel_blocks():
         for matrix in (scattered(12, 5, 0.9), scattered(12, 600, 0.01)):
             rows = Columns(np.arange(matrix.shape[1], dtype=np.int32)).apply(DenseRows(matrix))
             for dtype in (np.float32, np.float64):
-                panel = Kernel(name, 0.3).against(rows.to_sparse(), dtype)
+                panel = Panel.of(Kernel(name, 0.3), rows.to_sparse(), dtype)
                 yield stacked(panel.own_matrix(), np.array([[3, 1, 4]]))
                 yield Panel(panel.points).times(panel.points, np.arange(5), np.ones((2, 12)))
     tile, out = scattered(19, 5, 1), np.zeros((24, 24))

@@ -14,7 +14,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from csvm.base.parallel import helper_setup
+from csvm.base.context import helper_setup
 
 Limits = list[tuple[Any, int]]
 """Libraries, each with a number of threads."""

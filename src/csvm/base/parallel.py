@@ -8,12 +8,13 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from csvm.base import cgroups
+from csvm.base.context import abandonment, helper_setup
 from csvm.base.extras import require_extra
 from csvm.base.memory import address_room, reserve_blas_buffer
 from csvm.base.progress import Advance, stage
@@ -51,11 +52,6 @@ class _Team:
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
-_abandoned: ContextVar[Callable[[], bool] | None] = ContextVar("abandoned", default=None)
-helper_setup: ContextVar[Callable[[], AbstractContextManager]] = ContextVar(
-    "helper_setup", default=nullcontext
-)
-"""What each helper thread enters first, for settings that threads do not inherit."""
 
 
 def usable_cores() -> int:
@@ -97,19 +93,9 @@ def job_count() -> int:
 
 def checkpoint() -> None:
     """Call between slices of long work: only the main thread hears Ctrl-C by itself."""
-    team, abandoned = _team.get(), _abandoned.get()
+    team, abandoned = _team.get(), abandonment.get()
     if (team and team.interrupted) or (abandoned and abandoned()):
         raise KeyboardInterrupt
-
-
-@contextmanager
-def stopping_when(abandoned: Callable[[], bool]) -> Iterator[None]:
-    """Interrupt the work inside at its first checkpoint after `abandoned` turns true."""
-    token = _abandoned.set(abandoned)
-    try:
-        yield
-    finally:
-        _abandoned.reset(token)
 
 
 def interruptible(call: Callable[[], Result]) -> Result:

@@ -13,8 +13,8 @@ from uuid import uuid4
 import numpy as np
 from distributed import Client, KilledWorker, Reschedule, get_worker
 
+from csvm.base.context import stopping_when
 from csvm.base.errors import CsvmError, warn
-from csvm.base.parallel import stopping_when
 from csvm.base.shipping import Outcome, Parcel, perform
 
 CONNECT_SECONDS = 3

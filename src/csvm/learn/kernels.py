@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from csvm.base.errors import CsvmError
-from csvm.features.kernels.forms import PRECOMPUTED, Kernel, settle_kernel
+from csvm.features.kernels.defaults import settle_kernel
+from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.learn.options import LIBSVM_KERNELS, Options
 from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import Problem

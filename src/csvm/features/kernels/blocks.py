@@ -189,6 +189,17 @@ class Panel:
         )
         self._tiles = [self._transposed(points[span]) for span in self._spans]
 
+    @classmethod
+    def of(cls, kernel: Kernel, others: Rows, dtype: DTypeLike | None = None) -> Panel:
+        """Prepare renumbered rows as the second side: `.block(rows)` is then K(rows, others).
+
+        With no `dtype`, blocks are in single precision unless that would spoil them.
+        """
+        layout = Layout.of(kernel, others)
+        if dtype is None:
+            dtype = np.float32 if layout.single_error < np.inf else np.float64
+        return cls(layout.points(others, dtype), kept=True)
+
     def __len__(self) -> int:
         return len(self.points)
 

@@ -8,24 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from csvm import loops
-from csvm.base.errors import CsvmError, RowError
+from csvm.base.errors import RowError
 from csvm.base.stored import Stored, require
-from csvm.features.columns import Columns
 from csvm.loops.kernels import CAUCHY, CHI2, JENSEN_SHANNON, OVERLAP, PRODUCT
 from csvm.rows import DenseRows, Rows, SparseRows
 
-if TYPE_CHECKING:
-    from csvm.features.kernels.blocks import Panel
-
 PRECOMPUTED = "precomputed"
-_GAMMA_SAMPLE = 256
-_LARGEST_SQUARED = 1e150  # Squares of larger values, summed, overflow.
 
 _loops = loops.load("kernels")
 
@@ -111,18 +104,6 @@ class Kernel(Stored):
                 "(csvm-scale -l 0) or choose another kernel",
             )
 
-    def against(self, others: Rows, dtype: DTypeLike | None = None) -> Panel:
-        """Prepare renumbered rows as the second side: `.block(rows)` is then K(rows, others).
-
-        With no `dtype`, blocks are in single precision unless that would spoil them.
-        """
-        from csvm.features.kernels.blocks import Layout, Panel
-
-        layout = Layout.of(self, others)
-        if dtype is None:
-            dtype = np.float32 if layout.single_error < np.inf else np.float64
-        return Panel(layout.points(others, dtype), kept=True)
-
     def prepared(self, rows: Rows) -> Rows:
         """The rows as the term takes them."""
         if self.form.prepare is None:
@@ -147,36 +128,3 @@ class Kernel(Stored):
     def check(self) -> None:
         require(self.name in FORMS, "its kernel is unknown")
         require(self.gamma >= 0 and 0 <= self.degree < 2**31, "its kernel is impossible")
-
-
-def settle_kernel(
-    rows: Rows,
-    name: str | None = None,
-    gamma: float | None = None,
-    degree: int | None = None,
-    coef0: float | None = None,
-) -> Kernel:
-    """The kernel for these raw rows, which it checks, with defaults for whatever is unset.
-
-    LIBSVM's kernels get its gamma, 1 / the largest index. As there, a gamma of 0 is unset.
-    """
-    degree = 3 if degree is None else int(degree)
-    kernel = Kernel(name or "rbf", float(gamma or 0), degree, float(coef0 or 0))
-    kernel.check_rows(rows)
-    squares = kernel.form.distance and kernel.form.term == PRODUCT
-    if squares and max(rows.values.max(initial=0), -rows.values.min(initial=0)) > _LARGEST_SQUARED:
-        raise CsvmError("the kernel's values overflow. Scale the data (--scale or csvm-scale).")
-    if not gamma and "gamma" in kernel.form.parameters:
-        source = kernel.form.gamma_from
-        kernel.gamma = gamma_from_distances(rows, source) if source else 1 / max(rows.width - 1, 1)
-    return kernel
-
-
-def gamma_from_distances(rows: Rows, name: str) -> float:
-    """1 / the mean distance between rows, as the distance kernel `name` measures it."""
-    count = min(len(rows), _GAMMA_SAMPLE)
-    sample = rows[np.arange(count) * len(rows) // count]
-    panel = Kernel(name, 1.0).against(Columns.fit(sample).apply(sample), np.float64)
-    with np.errstate(all="ignore"):
-        mean = panel.distances(panel.points).sum() / max(count * (count - 1), 1)
-    return float(f"{1 / mean:.3g}") if 1e-300 < mean < 1e300 else 1.0

@@ -54,7 +54,9 @@ class Nystroem(Step):
 
     @cached_property
     def _panel(self) -> Panel:
-        return self.kernel.against(self.landmarks)
+        from csvm.features.kernels.blocks import Panel  # Other maps do not pay for it.
+
+        return Panel.of(self.kernel, self.landmarks)
 
     @property
     def block_rows(self) -> int:
@@ -67,7 +69,9 @@ class Nystroem(Step):
 
     def basis(self) -> np.ndarray:
         """V diag(e)^(-1/2), in the step's precision, without the directions that it would blur."""
-        matrix = self.kernel.against(self.landmarks, np.float64).block(self.landmarks)
+        from csvm.features.kernels.blocks import Panel
+
+        matrix = Panel.of(self.kernel, self.landmarks, np.float64).block(self.landmarks)
         if not np.isfinite(matrix).all():
             raise CsvmError("the kernel's values overflow. Scale the data (--scale) or lower -g.")
         values, vectors = interruptible(lambda: np.linalg.eigh(matrix))

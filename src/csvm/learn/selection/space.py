@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from csvm.features.kernels.forms import Kernel, gamma_from_distances
+from csvm.features.kernels.defaults import gamma_from_distances
+from csvm.features.kernels.forms import Kernel
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.model import REGRESS

@@ -1,0 +1,47 @@
+"""A kernel's parameters, where the user gave none."""
+
+import numpy as np
+
+from csvm.base.errors import CsvmError
+from csvm.features.columns import Columns
+from csvm.features.kernels.forms import Kernel
+from csvm.loops.kernels import PRODUCT
+from csvm.rows import Rows
+
+_GAMMA_SAMPLE = 256
+_LARGEST_SQUARED = 1e150  # Squares of larger values, summed, overflow.
+
+
+def settle_kernel(
+    rows: Rows,
+    name: str | None = None,
+    gamma: float | None = None,
+    degree: int | None = None,
+    coef0: float | None = None,
+) -> Kernel:
+    """The kernel for these raw rows, which it checks, with defaults for whatever is unset.
+
+    LIBSVM's kernels get its gamma, 1 / the largest index. As there, a gamma of 0 is unset.
+    """
+    degree = 3 if degree is None else int(degree)
+    kernel = Kernel(name or "rbf", float(gamma or 0), degree, float(coef0 or 0))
+    kernel.check_rows(rows)
+    squares = kernel.form.distance and kernel.form.term == PRODUCT
+    if squares and max(rows.values.max(initial=0), -rows.values.min(initial=0)) > _LARGEST_SQUARED:
+        raise CsvmError("the kernel's values overflow. Scale the data (--scale or csvm-scale).")
+    if not gamma and "gamma" in kernel.form.parameters:
+        source = kernel.form.gamma_from
+        kernel.gamma = gamma_from_distances(rows, source) if source else 1 / max(rows.width - 1, 1)
+    return kernel
+
+
+def gamma_from_distances(rows: Rows, name: str) -> float:
+    """1 / the mean distance between rows, as the distance kernel `name` measures it."""
+    from csvm.features.kernels.blocks import Panel
+
+    count = min(len(rows), _GAMMA_SAMPLE)
+    sample = rows[np.arange(count) * len(rows) // count]
+    panel = Panel.of(Kernel(name, 1.0), Columns.fit(sample).apply(sample), np.float64)
+    with np.errstate(all="ignore"):
+        mean = panel.distances(panel.points).sum() / max(count * (count - 1), 1)
+    return float(f"{1 / mean:.3g}") if 1e-300 < mean < 1e300 else 1.0
