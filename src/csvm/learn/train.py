@@ -64,6 +64,7 @@ def tune(problem: Problem, options: Options) -> Search:
     search = Search(options, [])
     if len(problem) > 1 and not problem.has_one_class:
         learner, resolved = resolve(problem, options)
-        search = learner.tune(problem, resolved)
+        with np.errstate(all="ignore"):
+            search = learner.tune(problem, resolved)
     best = search.best if search.winner else options
     return replace(search, best=replace(best, tune=False, time_limit=None))

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from csvm.base.errors import CsvmError
-from csvm.features.columns import Columns
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.features.maps import powerset
-from csvm.learn.maps.table import IDENTITY, MAPS
+from csvm.learn.maps.table import IDENTITY, MAPS, is_binary
 from csvm.learn.one_vs_rest import usual_epsilon
 from csvm.learn.options import EPSILON_SVR, KERNEL_ONLY, Options, flag_of, given
-from csvm.learn.preprocess import holds_densely
 from csvm.learn.problem import Problem
 from csvm.model.model import REGRESS
 
@@ -56,22 +54,18 @@ def _best(problem: Problem, kernel: Kernel, options: Options) -> str:
         for name in ("additive", IDENTITY):
             if kernel.name in MAPS[name].kernels:
                 return name
-        if kernel.name == "poly" and _suits_power_set(problem, kernel, options.scale):
+        if kernel.name == "poly" and _suits_power_set(problem, kernel):
             return "powerset"
     needs_map = _NEED_A_MAP & given(options).keys() or options.clusters not in (None, 1)
     return EXACT if not needs_map and _is_small(problem) else "nystroem"
 
 
-def _suits_power_set(problem: Problem, kernel: Kernel, scale: bool) -> bool:
+def _suits_power_set(problem: Problem, kernel: Kernel) -> bool:
     rows = problem.rows
     sample = rows[np.arange(0, len(rows), len(rows) // 1000 + 1)].to_sparse()
     if kernel.coef0 < 0 or powerset.entries_per_row(kernel, sample).mean() > _FEW_SUBSETS:
         return False
-    # The power set's scaling does not centre, which real values far from zero need.
-    takes_reals = powerset.takes_reals(kernel) and not (
-        scale and holds_densely(rows, len(Columns.fit(rows)))
-    )
-    return takes_reals or bool(((rows.values == 0) | (rows.values == 1)).all())
+    return powerset.takes_reals(kernel) or is_binary(rows)
 
 
 def _is_small(problem: Problem) -> bool:

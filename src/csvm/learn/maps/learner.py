@@ -55,7 +55,8 @@ class MapLearner(Learner[MappedSettings]):
         return in_target_units(problem, options) if options.map == EXACT else options
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:
-        return scaled_for_kernel(problem, options, keep_zeros=MAPS[str(options.map)].subsets)
+        keep_zeros = options.scale and MAPS[str(options.map)].keeps_zeros(problem.rows, options)
+        return scaled_for_kernel(problem, options, keep_zeros)
 
     def settle(self, problem: Problem, options: Options) -> MappedSettings:
         row, kernel = MAPS[str(options.map)], kernel_for(problem.rows, options)
@@ -64,7 +65,7 @@ class MapLearner(Learner[MappedSettings]):
         mapping = MapSettings(
             kernel, components, options.min_support or 1, hashing, seed_of(options)
         )
-        parameters: dict = kernel.parameters | ({"degree": kernel.degree} if row.subsets else {})
+        parameters: dict = kernel.parameters | ({"degree": kernel.degree} if row.has_degree else {})
         options = replace(options, components=components or None, **parameters)
         svm = settle_svm(problem, options, TOLERANCE)
         return MappedSettings(**vars(svm), row=row, mapping=mapping)

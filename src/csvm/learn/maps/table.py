@@ -14,6 +14,8 @@ from csvm.features.maps.hashing import Hashing
 from csvm.features.maps.nystroem import Nystroem
 from csvm.features.maps.quadratic import Quadratic
 from csvm.features.step import Step
+from csvm.learn.kernels import kernel_for
+from csvm.learn.options import Options
 from csvm.rows import Rows
 
 _DENSE_QUADRATIC = 0.5  # From this share of non-zeros, a matrix of all products is quicker.
@@ -52,7 +54,8 @@ class Map(NamedTuple):
     options: tuple[str, ...] = ()  # Those that only some maps take.
     components: int = 0  # The default.
     hashes_first: bool = False  # Whether it is fitted on hashed rows, which have signs.
-    subsets: bool = False  # Its columns are subsets: scaling keeps zeros, and -d always counts.
+    has_degree: bool = False  # Whether it takes -d with any kernel.
+    keeps_zeros: Callable[[Rows, Options], bool] = lambda rows, options: False  # Under --scale.
 
 
 def _identity(mapped: Mapped, settings: MapSettings) -> Mapped:
@@ -89,10 +92,24 @@ def _power_set(mapped: Mapped, settings: MapSettings) -> Mapped:
     return mapped.then(powerset.PowerSet.fit(kernel, rows))
 
 
+def is_binary(rows: Rows) -> bool:
+    return bool(((rows.values == 0) | (rows.values == 1)).all())
+
+
+def _needs_zeros(rows: Rows, options: Options) -> bool:
+    """Zeros keep the subsets few. Dense real values have none to keep, and need centring."""
+    if options.min_support is not None or is_binary(rows):
+        return True
+    dense = share_filled(rows, len(Columns.fit(rows))) > _DENSE_QUADRATIC
+    return not (dense and powerset.takes_reals(kernel_for(rows, replace(options, gamma=1.0))))
+
+
 IDENTITY = "auto"
 """The linear kernel needs no map, so for it `auto` stays as it is."""
 MAPS = {
-    "powerset": Map(_power_set, powerset.KERNELS, ("min_support",), subsets=True),
+    "powerset": Map(
+        _power_set, powerset.KERNELS, ("min_support",), has_degree=True, keeps_zeros=_needs_zeros
+    ),
     "fourier": Map(_fourier, fourier.SPECTRA, ("components",), 2000, hashes_first=True),
     "additive": Map(_additive, additive.SPECTRA),
     "nystroem": Map(_nystroem, FORMS.keys() - {PRECOMPUTED}, ("components",), 1000, True),
