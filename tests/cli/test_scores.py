@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from csvm import ClusteredSVC, ClusteredSVR
+from tests.conftest import ROOT
 from tests.support import blobs, write_rows
 
 X, Y = blobs(240, noise=1.5)
@@ -146,3 +147,18 @@ def test_bad_row_weights_are_refused(csvm, weights, cause):
 def test_a_score_of_the_wrong_task_is_refused(csvm):
     done = csvm("predict", "--score", "mse", "rows", "model", "out", status=1)
     assert "does not apply to classification" in done.stderr
+
+
+def test_several_scores_all_count(csvm):
+    rows, names = ROOT / "data/moons.train", ["f1", "auc", "log-loss"]
+    together = [word for name in names for word in ("--score", name)]
+    csvm("train", "-b", "1", rows, "model")
+    for line in (["train", "-v", "2", "-b", "1", rows], ["predict", "-q", rows, "model", "out"]):
+        apart = "".join(csvm(*line, "--score", name).stdout for name in names)
+        assert csvm(*line, *together).stdout == apart
+    printed = csvm("predict", "--json", *together, rows, "model", "out").stdout
+    assert json.loads(printed).keys() >= set(names)
+    assert "one score" in csvm("train", "--tune", *together[:4], rows, status=1).stderr
+    assert (
+        "mse" in csvm("train", "-v", "2", "--score", "f1", "--score", "mse", rows, status=1).stderr
+    )

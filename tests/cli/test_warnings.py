@@ -1,6 +1,9 @@
 """Inputs that look like a slip get a word, and their clean twins do not."""
 
+import numpy as np
 import pytest
+
+from tests.support import blobs, write_rows
 
 
 def test_kernel_rows_that_all_stop_short_are_warned_of(csvm, tmp_path):
@@ -26,3 +29,23 @@ def test_distances_that_overflow_are_refused_unless_scaled(csvm, tmp_path, optio
     assert "overflow" in csvm("train", "-t", "2", *options.split(), "rows", status=1).stderr
     csvm("train", "-t", "2", "--scale", *options.split(), "rows")
     assert csvm("predict", "rows", "rows.model", "-").stdout == "1\n-1\n"
+
+
+@pytest.mark.parametrize("options", ["", "-t 2", "--liblinear", "--paper", "-t 2 --map fourier"])
+def test_rows_in_other_units_are_warned_of_once(csvm, tmp_path, options):
+    matrix, labels = blobs(400)
+    csvm("train", *options.split(), write_rows(tmp_path / "train", matrix[:200], labels[:200]), "m")
+    for shifted_rows, warnings in ((0, 0), (90, 0), (110, 1)):
+        test = matrix[200:].copy()
+        test[:shifted_rows, 2] += 100
+        done = csvm("predict", write_rows(tmp_path / "test", test, labels[200:]), "m", "out")
+        assert done.stderr.count("far outside the training range: feature 3 ") == warnings
+
+
+@pytest.mark.parametrize("rows", [4, 10, 40])
+def test_few_training_rows_with_many_features_raise_no_alarm(csvm, tmp_path, rows):
+    matrix = np.random.default_rng(0).lognormal(size=(rows + 100, 300))
+    labels = np.arange(len(matrix)) % 2
+    csvm("train", "-t", "0", write_rows(tmp_path / "train", matrix[:rows], labels[:rows]), "m")
+    test = write_rows(tmp_path / "test", matrix[rows:], labels[rows:])
+    assert not csvm("predict", test, "m", "out").stderr

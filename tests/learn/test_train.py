@@ -50,5 +50,5 @@ def test_a_model_that_is_not_finite_is_never_written(tmp_path):
 
 def test_landmarks_near_the_largest_double_are_their_clusters_means():
     matrix = np.repeat([[1.5e308], [-1.5e308]], 20, axis=0)
-    model = fitted(matrix, np.sign(matrix[:, 0]), map="nystroem", components=2)
+    model = fitted(matrix, np.sign(matrix[:, 0]), kernel="sigmoid", map="nystroem", components=2)
     assert np.sort(model.steps[0].landmarks.values.ravel()) == pytest.approx([-1.5e308, 1.5e308])

@@ -44,6 +44,7 @@ def declared_option(name: str, help: str | None = None) -> click.Option:
         help=help or declared_help,
         is_flag=values is FLAG or None,  # To click, False makes the value optional.
         type=None if values is FLAG else _Declared(name, values),
+        multiple=name == "metric",
         envvar="CSVM_JOBS" if name == "jobs" else None,
     )
     option.name = name  # click would lower the case of C.

@@ -73,11 +73,11 @@ def aligned(table: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
 
 
-def as_json(tally: Tally, metric: str | None, report: bool) -> dict:
+def as_json(tally: Tally, metrics: tuple[str, ...], report: bool) -> dict:
     regression = isinstance(tally, RegressionTally)
     names = ["mse", "mae", "r2"] if regression else ["accuracy"]
     summary: dict = {"rows": tally.count}
-    summary |= {name: tally.score(name) for name in [*names, metric] if name}
+    summary |= {name: tally.score(name) for name in [*names, *metrics]}
     if isinstance(tally, RegressionTally):
         summary["squared-correlation"] = tally.squared_correlation
         # JSON has no word for a squared error that overflows.

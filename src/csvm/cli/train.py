@@ -21,7 +21,7 @@ from csvm.files.output import prediction_lines, probability_header
 from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
 from csvm.learn.modes import check_options
 from csvm.learn.options import DECLARED, Options
-from csvm.learn.pose import pose
+from csvm.learn.pose import check_metric, pose
 from csvm.learn.problem import Problem
 from csvm.learn.train import cross_validate, train, tune
 
@@ -58,7 +58,11 @@ def command(
     With no options this is a Clustered SVM that scales the data and settles its own parameters.
     MODEL_FILE defaults to the training file's name plus .model, in the current folder.
     """
-    options = _options(chosen, searching)
+    metrics = tuple(dict.fromkeys(chosen.pop("metric")))
+    # Each score must suit the other options.
+    options, *_ = [_options(chosen | {"metric": name}, searching) for name in metrics or [None]]
+    if options.tune and len(metrics) > 1:
+        raise CsvmError("--tune optimises one score. Give --score once.")
     validating = searching or (options.folds is not None and not options.tune)
     if searching and (predictions or options.metric):
         raise CsvmError("-C takes neither --predictions nor --score. Use -v or --tune.")
@@ -91,7 +95,7 @@ def command(
             elif model_file:
                 lines = _train(problem, options, model_file, trials, text_model)
             elif options.folds:
-                lines = _validate(problem, options, options.folds, predictions)
+                lines = _validate(problem, options, options.folds, metrics, predictions)
     if validating or not quiet:
         click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
 
@@ -105,6 +109,7 @@ def _options(chosen: dict[str, Any], searching: bool) -> Options:
     if searching:
         options = dialects.search_options(options)
     check_options(options)
+    check_metric(options)
     return options
 
 
@@ -143,9 +148,16 @@ def _train(
     return [*lines, f"Options: {trained.model.origin.options}"]
 
 
-def _validate(problem: Problem, options: Options, folds: int, predictions: str | None) -> list[str]:
-    held_out = cross_validate(problem, options, folds)
-    lines = results.validation_lines(held_out.tally(problem.targets, problem), options.metric)
+def _validate(
+    problem: Problem,
+    options: Options,
+    folds: int,
+    metrics: tuple[str, ...],
+    predictions: str | None,
+) -> list[str]:
+    held_out = cross_validate(problem, options, folds, metrics)
+    tally = held_out.tally(problem.targets, problem)
+    lines = [line for name in metrics or [None] for line in results.validation_lines(tally, name)]
     if predictions:
         with writing(predictions) as stream:
             if held_out.probabilities is not None:

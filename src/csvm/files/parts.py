@@ -58,7 +58,9 @@ PARTS = {
         "model.local_kernel.LocalKernelMachine", "kernel columns space centres machines present"
     ),
     "Model": Part(
-        "model.model.Model", "task labels steps machine origin calibration laplace_scale"
+        "model.model.Model",
+        "task labels steps machine origin calibration laplace_scale",
+        added="training_range",
     ),
     "NoChoice": Part("model.machine.NoChoice"),
     "Nystroem": Part("features.maps.nystroem.Nystroem", "kernel columns landmarks"),
@@ -80,6 +82,7 @@ PARTS = {
         "columns offsets factors limit power normalise gain",
     ),
     "Stretch": Part("features.clustering.metric.Stretch", "space"),
+    "TrainingRange": Part("model.training_range.TrainingRange", "columns lows highs"),
 }
 
 

@@ -11,11 +11,17 @@ from csvm.learn.problem import Problem
 from csvm.rows import Rows
 
 USUAL_KERNEL = "rbf"
+_LARGEST_RBF = 1e150  # Squares of larger values, summed, overflow.
 
 
 def kernel_for(rows: Rows, options: Options) -> Kernel:
     """The options' kernel, with defaults from the rows, which it checks."""
-    return settle_kernel(rows, options.kernel, options.gamma, options.degree, options.coef0)
+    kernel = settle_kernel(rows, options.kernel, options.gamma, options.degree, options.coef0)
+    values = rows.values
+    largest = float(max(values.max(initial=0), -values.min(initial=0)))
+    if kernel.name == "rbf" and largest > _LARGEST_RBF:
+        raise CsvmError("the kernel's values overflow. Scale the data (--scale or csvm-scale).")
+    return kernel
 
 
 def before_scaling(problem: Problem, options: Options, gamma: float) -> tuple[Prepared, Kernel]:

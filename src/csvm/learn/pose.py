@@ -14,6 +14,15 @@ from csvm.rows import Rows
 MOST_CLASSES = 100_000
 
 
+def check_metric(options: Options) -> None:
+    """Refuse a --score that these options' models cannot be given."""
+    learner = learner_for(options)
+    if options.metric:
+        check_score(options.metric, learner.task(options) == REGRESS)
+    if options.metric == "log-loss" and not learner.gives_probabilities(options):
+        raise CsvmError("--score log-loss needs probabilities. Add -b 1.")
+
+
 def pose(
     rows: Rows,
     targets: np.ndarray,
@@ -24,10 +33,7 @@ def pose(
     """Check the labels against the task, order the classes and weight them."""
     learner = learner_for(options)
     task = learner.task(options)
-    if options.metric:
-        check_score(options.metric, task == REGRESS)
-        if options.metric == "log-loss" and not learner.gives_probabilities(options):
-            raise CsvmError("--score log-loss needs probabilities. Add -b 1.")
+    check_metric(options)
     row_weights = np.ones(len(targets)) if row_weights is None else row_weights
     if task == CLASSIFY:
         labels, classes = _ordered_classes(targets, options, learner)

@@ -13,6 +13,7 @@ from csvm.learn.modes import check_options, learner_for, mode_of
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.model import Model
+from csvm.model.training_range import TrainingRange
 
 if TYPE_CHECKING:
     from csvm.learn.selection.scoring import OutOfFold
@@ -33,11 +34,19 @@ def resolve(problem: Problem, options: Options) -> tuple[Learner, Options]:
 def train(problem: Problem, options: Options) -> Trained:
     """A model of the problem, the options that reproduce it, and the lines to print."""
     learner, options = resolve(problem, options)
-    return learner.train(problem, options)
+    trained = learner.train(problem, options)
+    first = int(options.kernel == "precomputed")  # Its feature 0 only numbers the rows.
+    trained.model.training_range = TrainingRange.fit(problem.rows, first)
+    return trained
 
 
-def cross_validate(problem: Problem, options: Options, count: int) -> OutOfFold:
-    """Each row's prediction by a model that owes nothing to its fold, one of `count`."""
+def cross_validate(
+    problem: Problem, options: Options, count: int, metrics: tuple[str, ...] = ()
+) -> OutOfFold:
+    """Each row's prediction by a model that owes nothing to its fold, one of `count`.
+
+    It holds what the options' score needs, and what the further `metrics` do.
+    """
     from csvm.learn.selection.folds import make_folds
     from csvm.learn.selection.scoring import Predictor, pooled
 
@@ -45,14 +54,15 @@ def cross_validate(problem: Problem, options: Options, count: int) -> OutOfFold:
         raise CsvmError("cross-validation needs at least two rows.")
     if count > len(problem):
         warn(f"# folds ({count}) > # data ({len(problem)}), so one row is left out at a time.")
-    learner, predict = learner_for(options), Predictor.of(problem, options)
+    learner, predict = learner_for(options), Predictor.of(problem, options, *metrics)
     folds = make_folds(problem, count, options.seed, learner.stratifies)
     return pooled(learner.validate(problem, options, folds, predict, _model, "Validating"), folds)
 
 
 def _model(options: Options, problem: Problem) -> Model:
     """Each fold resolves `auto` for itself."""
-    return train(problem, options).model
+    learner, options = resolve(problem, options)
+    return learner.train(problem, options).model
 
 
 def tune(problem: Problem, options: Options) -> Search:

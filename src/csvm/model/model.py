@@ -9,6 +9,7 @@ from csvm.base.stored import Stored, require, require_array
 from csvm.features.step import Step, fill_by_blocks
 from csvm.model.calibration import Calibration
 from csvm.model.machine import Machine
+from csvm.model.training_range import TrainingRange
 from csvm.rows import RAW_WIDTH, Rows
 
 CLASSIFY, REGRESS, ONE_CLASS = "classification", "regression", "one-class"
@@ -37,6 +38,7 @@ class Model(Stored):
     origin: Origin
     calibration: Calibration | None = None
     laplace_scale: float | None = None  # Of a regression's held-out residuals.
+    training_range: TrainingRange | None = None
 
     @property
     def outputs(self) -> int:
@@ -117,6 +119,8 @@ class Model(Stored):
         require(len(self.labels) or self.task == REGRESS, "it has no classes")
         require(len(set(self.labels.tolist())) == len(self.labels), "a class is repeated")
         require(self.origin.first_index in (0, 1), "its first index is impossible")
+        if self.training_range is not None:
+            self.training_range.check()
         width = RAW_WIDTH
         for step in self.steps:
             width = step.check(width)

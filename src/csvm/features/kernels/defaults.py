@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from csvm.base.errors import CsvmError
 from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
-from csvm.loops.kernels import PRODUCT
 from csvm.rows import Rows
 
 _GAMMA_SAMPLE = 256
-_LARGEST_SQUARED = 1e150  # Squares of larger values, summed, overflow.
 
 
 def settle_kernel(
@@ -26,9 +23,6 @@ def settle_kernel(
     degree = 3 if degree is None else int(degree)
     kernel = Kernel(name or "rbf", float(gamma or 0), degree, float(coef0 or 0))
     kernel.check_rows(rows)
-    squares = kernel.form.distance and kernel.form.term == PRODUCT
-    if squares and max(rows.values.max(initial=0), -rows.values.min(initial=0)) > _LARGEST_SQUARED:
-        raise CsvmError("the kernel's values overflow. Scale the data (--scale or csvm-scale).")
     if not gamma and "gamma" in kernel.form.parameters:
         source = kernel.form.gamma_from
         kernel.gamma = gamma_from_distances(rows, source) if source else 1 / max(rows.width - 1, 1)

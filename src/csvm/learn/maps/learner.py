@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from csvm.base.errors import CsvmError
+from csvm.features.kernels.defaults import settle_kernel
 from csvm.features.maps.hashing import Hashing
 from csvm.learn.clustered.machine import machines, settle_clusters
 from csvm.learn.kernels import kernel_for, scaled_for_kernel
@@ -50,7 +51,7 @@ class MapLearner(Learner[MappedSettings]):
 
     def resolve(self, problem: Problem, options: Options) -> Options:
         # The choice does not depend on gamma, whose default would take a pass over the rows.
-        kernel = kernel_for(problem.rows, replace(options, gamma=1.0))
+        kernel = settle_kernel(problem.rows, options.kernel, 1.0, options.degree, options.coef0)
         options = replace(options, kernel=kernel.name, map=choose_map(problem, kernel, options))
         return in_target_units(problem, options) if options.map == EXACT else options
 

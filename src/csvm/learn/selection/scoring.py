@@ -40,9 +40,10 @@ class Predictor:
     probabilities: bool
 
     @classmethod
-    def of(cls, problem: Problem, options: Options) -> "Predictor":
-        probabilities = bool(options.probability) or options.metric == "log-loss"
-        return cls(problem.labels, options.metric == "auc", probabilities)
+    def of(cls, problem: Problem, options: Options, *metrics: str) -> "Predictor":
+        wanted = (options.metric, *metrics)
+        probabilities = bool(options.probability) or "log-loss" in wanted
+        return cls(problem.labels, "auc" in wanted, probabilities)
 
     def __call__(self, model: Model, rows: Rows) -> OutOfFold:
         predicted = predict(model, rows, self.class_scores, self.probabilities)
