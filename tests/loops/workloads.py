@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from csvm.learn.folds import Shuffler
 
 from csvm import loops
 from csvm.features.columns import Columns
@@ -19,6 +18,7 @@ from csvm.features.maps import fourier
 from csvm.features.maps.powerset import PowerSet
 from csvm.files.printing import RowPrinter
 from csvm.files.table import scan_text
+from csvm.learn.selection.folds import Shuffler
 from csvm.rows import DenseRows, first_equal
 from csvm.solvers.smo.gram import stacked
 from tests.support import blobs, fitted, raw
