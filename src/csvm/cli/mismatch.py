@@ -4,7 +4,6 @@ import numpy as np
 
 from csvm.base.errors import warn
 from csvm.files.data import Table
-from csvm.model.kernel import KernelMachine
 from csvm.model.model import Model
 
 
@@ -31,7 +30,7 @@ class MismatchCheck:
         if self._has_index_0 and origin.rows and origin.first_index == 1:
             warn(f"{name} has index 0, and the training rows had none. Are both numbered alike?")
         # One row may leave out zeros, but every row stopping short suggests the wrong matrix.
-        last = machine.last_kernel_column if isinstance(machine, KernelMachine) else 0
+        last = machine.last_kernel_column
         if last and self._width <= last:
             warn(
                 f"no row of {name} reaches index {last}, which a support vector needs, so it "

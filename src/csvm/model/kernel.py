@@ -64,7 +64,6 @@ class KernelMachine(Machine):
 
     @property
     def last_kernel_column(self) -> int:
-        """The highest index that a precomputed kernel's rows must reach, and otherwise 0."""
         return int(self.vectors.values.max(initial=0)) if self.kernel.name == PRECOMPUTED else 0
 
     def _class_sums(self, rows: Rows) -> np.ndarray:

@@ -32,6 +32,11 @@ class Machine(Stored, ABC):
         """How many rows to score at a time."""
         return BLOCK_ROWS
 
+    @property
+    def last_kernel_column(self) -> int:
+        """The highest index that a precomputed kernel's rows must reach, and otherwise 0."""
+        return 0
+
 
 @dataclass(eq=False)
 class NoChoice(Machine):
