@@ -10,6 +10,7 @@ MOST_IN_MATRIX = 2000
 
 
 def test_lines(tally: Tally, liblinear: bool) -> list[str]:
+    """svm-predict's result lines, or LIBLINEAR's."""
     if isinstance(tally, RegressionTally):
         return [
             f"Mean squared error = {tally.score('mse'):g} (regression)",
@@ -69,11 +70,13 @@ def _confusion(tally: ClassTally, labels: list[float]) -> list[list[int]] | None
 
 
 def aligned(table: list[list[str]]) -> list[str]:
+    """A line for each row of the table, with its columns right-aligned."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
 
 
 def as_json(tally: Tally, metrics: tuple[str, ...], report: bool) -> dict:
+    """What --json prints. `report` adds each class's figures and the confusion matrix."""
     regression = isinstance(tally, RegressionTally)
     names = ["mse", "mae", "r2"] if regression else ["accuracy"]
     summary: dict = {"rows": tally.count}

@@ -6,7 +6,7 @@ resolve -> prepare -> settle -> fit -> calibrate
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
@@ -163,9 +163,11 @@ class Learner(ABC, Generic[S]):
     def train_path(self, problem: Problem, path: Sequence[Options]) -> Iterator[Trained]:
         """`train` for each of some options that differ only in `path_options`."""
         fits = self._fits(problem, path)
-        for options in path:
+        for number, options in enumerate(path, 1):
             with np.errstate(all="ignore"):
                 fit = next(fits)
+            if number == len(path):
+                fits.close()  # Frees the prepared rows, before calibration makes more.
             model = self.assemble(problem, fit)
             if options.probability and not model.has_probabilities:
                 self._calibrate(model, problem, fit)
@@ -202,7 +204,7 @@ class Learner(ABC, Generic[S]):
         origin = Origin(self.mode, model_line(fit.options), len(rows), first, last)
         return Model(problem.task, problem.labels, fit.steps, fit.machine, origin, fit.calibration)
 
-    def _fits(self, problem: Problem, path: Sequence[Options]) -> Iterator[Fit]:
+    def _fits(self, problem: Problem, path: Sequence[Options]) -> Generator[Fit, None, None]:
         if problem.has_one_class:
             yield from (Fit((), NoChoice(), options) for options in path)
             return

@@ -90,6 +90,7 @@ _NOT_GENERAL = {option for mode in MODES for option in mode.options.split()}
 
 
 def mode_of(options: Options) -> Mode:
+    """The mode that the options select. `auto` may later hand over to another."""
     return next(mode for mode in reversed(MODES) if mode.selected_by(options))
 
 

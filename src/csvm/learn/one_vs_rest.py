@@ -43,6 +43,7 @@ def settle_svm(problem: Problem, options: Options, tol: float) -> SvmSettings:
 
 
 def usual_epsilon(problem: Problem) -> float:
+    """An unset -p, in the target's units."""
     return float(f"{EPSILON_SHARE * problem.target_deviation:.2g}")
 
 

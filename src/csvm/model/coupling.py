@@ -10,7 +10,7 @@ from csvm.base.stored import require, require_array
 from csvm.model.calibration import Calibration
 
 MARKS = 10
-_LEAST_CHANCE = 1e-7
+_LEAST_PROBABILITY = 1e-7
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -26,9 +26,9 @@ class PairwiseSigmoids(Calibration):
 
         def fill(span: slice) -> None:
             with np.errstate(over="ignore"):
-                chances = 1 / (1 + np.exp(scores[span] * self.slopes + self.offsets))
-            chances = chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-            out[span] = couple(chances) if classes > 2 else np.hstack([chances, 1 - chances])
+                pairwise = 1 / (1 + np.exp(scores[span] * self.slopes + self.offsets))
+            pairwise = pairwise.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+            out[span] = couple(pairwise) if classes > 2 else np.hstack([pairwise, 1 - pairwise])
 
         thread_map(fill, spans(len(scores), _VALUES_AT_ONCE // classes**2))
         return out
@@ -38,19 +38,19 @@ class PairwiseSigmoids(Calibration):
         require_array(self.offsets, np.float64, outputs)
 
 
-def couple(chances: np.ndarray) -> np.ndarray:
+def couple(pairwise: np.ndarray) -> np.ndarray:
     """Class probabilities from (rows, pairs) pairwise ones: Wu, Lin & Weng (2004), method 2.
 
     Minimises p' M p with sum p = 1. The sweeps stop as early as LIBSVM's, to give its digits.
     """
-    classes = isqrt(2 * chances.shape[1]) + 1
+    classes = isqrt(2 * pairwise.shape[1]) + 1
     earlier, later = np.triu_indices(classes, 1)
-    wins = np.zeros((classes, classes, len(chances)))
-    wins[earlier, later], wins[later, earlier] = chances.T, 1 - chances.T
+    wins = np.zeros((classes, classes, len(pairwise)))
+    wins[earlier, later], wins[later, earlier] = pairwise.T, 1 - pairwise.T
     matrix = -wins * wins.transpose(1, 0, 2)
     matrix[np.diag_indices(classes)] = np.square(wins).sum(axis=0)
-    p = np.full((classes, len(chances)), 1 / classes)
-    out, rows = np.empty_like(p), np.arange(len(chances))
+    p = np.full((classes, len(pairwise)), 1 / classes)
+    out, rows = np.empty_like(p), np.arange(len(pairwise))
     for _ in range(max(100, classes)):
         pulls = np.einsum("ijr,jr->ir", matrix, p)
         value = (p * pulls).sum(axis=0)

@@ -20,7 +20,7 @@ class LinearMachine(Machine):
     intercepts: np.ndarray  # float64 (outputs,)
     clusters: Clusters | None = None
     local: np.ndarray | None = None  # float32 (outputs, k, block)
-    unit: float = 1.0  # Multiplies all but the intercepts: a regression target's spread.
+    unit: float = 1.0  # Multiplies all but the intercepts: a target's standard deviation.
 
     @property
     def block_rows(self) -> int:

@@ -13,6 +13,7 @@ _SMALLEST_PROBABILITY = 1e-15
 
 
 def check_score(name: str, regression: bool) -> None:
+    """Refuse a --score that is for the other task."""
     if (name in ("mse", "mae", "r2")) != regression:
         choices = (
             "mse, mae or r2" if regression else "accuracy, balanced-accuracy, f1, auc or log-loss"

@@ -11,6 +11,7 @@ _LONG_JOB = 6e10  # Nanoseconds for the pairs' whole matrices. Solving often tak
 
 
 def warn_if_long(pairs: Pairs, settings: ExactSettings) -> None:
+    """Warn before a job whose kernel values alone would take a minute."""
     sizes = np.array([len(rows) for rows in pairs.members], float)
     values = (pairs.classes - 2) * (sizes @ sizes) + sizes.sum() ** 2
     if values * pairs.gram.cost > _LONG_JOB and pairs.kernel.name != "linear":

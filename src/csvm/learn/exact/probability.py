@@ -48,6 +48,7 @@ def held_out_scores(
 
 
 def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
+    """A sigmoid for each pair of classes, from the table that `held_out_scores` gives."""
     members = [np.flatnonzero(problem.classes == one) for one in range(len(problem.labels))]
     sigmoids: list[tuple[float, float]] = []
     with stage("Fitting sigmoids") as advance:
@@ -64,6 +65,7 @@ def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
 
 
 def density_marks(scores: np.ndarray) -> DensityMarks:
+    """One-class probabilities, from the training rows' decision values."""
     marks = DensityMarks.fit(scores)
     if marks is None:
         raise CsvmError(

@@ -38,6 +38,7 @@ def _cut(items: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 def plain_folds(rows: int, count: int, shuffler: Shuffler) -> list[np.ndarray]:
+    """Shuffled row numbers, cut into near-equal folds."""
     return _cut(shuffler.shuffled(np.arange(rows)), count)
 
 
