@@ -80,6 +80,70 @@ def test_liblinear_reads_our_models(csvm, tmp_path, flags, classes):
     assert_allclose(np.loadtxt(tmp_path / "native"), theirs, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("flags", "program"),
+    [("-t 2 -c 4", "svm"), ("-s 3 -t 1", "svm"), ("--liblinear -s 0 -e 1e-6", "liblinear")],
+)
+def test_scaling_gives_the_originals_range_file_and_model(csvm, tmp_path, flags, program):
+    write_data(tmp_path, 3)
+    csvm("train", "--text-model", "--scale", *flags.split(), "train")
+    for name, how, ranges in (("train", "-s", "range"), ("test", "-r", "train.range")):
+        rows = original("svm-scale", how, tmp_path / ranges, tmp_path / name)
+        (tmp_path / f"{name}.scale").write_text(rows)
+    assert (tmp_path / "train.range").read_text() == (tmp_path / "range").read_text()
+    theirs = flags.removeprefix("--liblinear").split()
+    original(f"{program}-train", *theirs, tmp_path / "train.scale", tmp_path / "theirs")
+    for name in ("train.model", "theirs"):
+        files = (tmp_path / one for one in ("test.scale", name, f"{name}.out"))
+        original(f"{program}-predict", *files)
+    ours, theirs = (np.loadtxt(tmp_path / f"{name}.out") for name in ("train.model", "theirs"))
+    assert_allclose(ours, theirs, atol=0.01)
+
+
+def deployed(folder, model="model"):
+    rows = original("svm-scale", "-r", folder / f"{model}.range", folder / "test")
+    (folder / "scaled").write_text(rows)
+    original("svm-predict", folder / "scaled", folder / model, folder / "out")
+    return np.loadtxt(folder / "out")
+
+
+def test_a_tuned_model_deploys_with_the_originals_and_its_options_reproduce_it(csvm, tmp_path):
+    matrix, labels = blobs(400)
+    matrix = matrix * [1e4, 1e-3, 1, 1] + [0, 0, 1e5, 0]
+    write_rows(tmp_path / "train", matrix[:250], labels[:250])
+    write_rows(tmp_path / "test", matrix[250:], labels[250:])
+    said = csvm("train", "--text-model", "--tune", "train", "model").stdout
+    assert "svm-scale -r model.range" in said
+    assert np.mean(deployed(tmp_path) == labels[250:]) > 0.9
+    csvm("train", "--text-model", *said.split("Options:")[1].split(), "train", "again")
+    assert (tmp_path / "again").read_text() == (tmp_path / "model").read_text()
+
+
+def test_a_range_file_keeps_wide_rows_sparse(csvm, tmp_path):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(200, 900)) * (rng.random((200, 900)) < 0.005)
+    write_rows(tmp_path / "train", matrix, np.arange(200) % 2)
+    csvm("linear", "--text-model", "--scale", "train", "model")
+    rows = original("svm-scale", "-r", tmp_path / "model.range", tmp_path / "train")
+    assert rows.count(":") == np.count_nonzero(matrix)
+
+
+def test_a_one_class_range_file_keeps_a_constant_feature(csvm, tmp_path):
+    matrix = np.c_[np.random.default_rng(0).normal(size=(100, 2)), np.full(100, 3)]
+    write_rows(tmp_path / "train", matrix, np.ones(100))
+    write_rows(tmp_path / "test", np.array([[0, 0, 3], [0, 0, 900]]), [1, -1])
+    csvm("train", "--text-model", "--scale", "-s", 2, "-n", 0.1, "train", "model")
+    assert deployed(tmp_path).tolist() == [1, -1]
+
+
+def test_a_model_is_not_written_without_its_range_file(csvm, tmp_path):
+    write_data(tmp_path, 2)
+    (tmp_path / "model.range").mkdir()
+    csvm("train", "--text-model", "--scale", "train", "model", status=1)
+    assert not (tmp_path / "model").exists()
+    assert "beside" in csvm("train", "--text-model", "--scale", "train", "-", status=1).stderr
+
+
 def test_a_model_may_come_through_a_pipe_with_crlf(csvm, tmp_path):
     (tmp_path / "test").write_text("1 1:3\n-1 1:1 7:9\n")
     model = "solver_type ONECLASS_SVM\nnr_class 2\nnr_feature 1\nbias -1\nrho 4\nw\n2 \n"
@@ -94,9 +158,8 @@ def test_a_model_may_come_through_a_pipe_with_crlf(csvm, tmp_path):
         ("-t 2 -k 4", "", "clusters"),
         ("--map fourier", "", "a kernel map"),
         ("--kernel chi2 --map exact", "", "that kernel"),
-        ("-t 2 --scale", "", "stored scaling"),
-        ("--tune", "", "--tune stores. Use csvm-scale and grid.py, or"),
-        ("--liblinear --tune", "", "--tune stores. Use csvm-scale and -C, or"),
+        ("--tune --lambda 1", "", "a Clustered SVM"),
+        ("--scale -k 4", "", "clusters"),
         ("-t 2 --distance full", "", "a learned metric"),
         ("--liblinear --hash-bits 8", "", "hashing"),
         ("--liblinear -b 1", "", "probabilities"),

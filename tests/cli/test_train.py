@@ -140,3 +140,12 @@ def test_an_option_always_takes_the_next_word_as_its_value(csvm, tmp_path):
 )
 def test_an_option_that_would_do_nothing_is_refused(csvm, options, way_out):
     assert way_out in csvm("train", *options.split(), "rows", status=1).stderr
+
+
+def test_one_class_rows_need_no_labels(csvm, tmp_path):
+    labelled = write_rows(tmp_path / "labelled", blobs(60)[0], np.ones(60)).read_text()
+    (tmp_path / "bare").write_text("".join(line[2:] for line in labelled.splitlines(True)))
+    csvm("train", "-s", 2, "labelled")
+    csvm("train", "-s", 2, "--no-labels", "bare")
+    assert (tmp_path / "bare.model").read_bytes() == (tmp_path / "labelled.model").read_bytes()
+    assert "one-class" in csvm("train", "--no-labels", "bare", status=1).stderr

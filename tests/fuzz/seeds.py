@@ -28,6 +28,7 @@ MODELS = {  # name: the data, and the options
     "exact-local": "classes -t 2 -k 2",
     "exact-stretched": "classes -t 2 --distance full",
     "one-class": "two -s 2 -b 1",
+    "one-class-scaled": "two -s 2 --scale",
     "nu-regression": "targets -s 4",
     "precomputed": "gram -t 4",
     "fourier": "classes --map fourier --components 9 -k 2",

@@ -40,7 +40,7 @@ class ClusteredSVC(Estimator):
         elif self.class_weight == "balanced":
             changes = {"class_weight": None, "balanced": True}
         self._fit(X, rows, targets, sample_weight, groups, **changes)
-        self.model_.origin.class_names = labels.as_stored()
+        self.model_.origin.class_names = labels.within(self.model_).as_stored()
         self._name_classes(labels)
         return self
 
@@ -49,7 +49,8 @@ class ClusteredSVC(Estimator):
         self._name_classes(Labels.of(model))
 
     def _name_classes(self, labels: Labels) -> None:
-        self._labels, self.classes_ = labels, labels.classes
+        self._labels = labels.within(self.model_)
+        self.classes_ = self._labels.classes
         if weights := parameters_from(self.model_.origin.options).get("class_weight"):
             name_of = dict(zip(labels.numbers.tolist(), labels.classes.tolist(), strict=True))
             self.options_["class_weight"] = {name_of.get(n, n): w for n, w in weights.items()}

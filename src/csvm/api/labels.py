@@ -49,6 +49,11 @@ class Labels:
         whole = (numbers % 1 == 0).all() and abs(numbers).max() <= 2**31
         return cls(numbers.astype(np.int64) if whole else numbers, numbers, False)
 
+    def within(self, model: Model) -> "Labels":
+        """Without the classes of weight 0, which the model lacks."""
+        kept = np.isin(self.numbers, model.labels)
+        return Labels(self.classes[kept], self.numbers[kept], self.renumbered)
+
     def decode(self, numbers: np.ndarray) -> np.ndarray:
         return self.classes[self.numbers.searchsorted(numbers)]
 

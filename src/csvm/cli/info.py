@@ -18,7 +18,7 @@ from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.parts import tag_of
 from csvm.files.streams import STANDARD_STREAM, reading
 from csvm.learn.options import spell
-from csvm.learn.problem import look_like_targets
+from csvm.learn.quantity import is_quantity
 from csvm.model.model import CLASSIFY, Model
 
 MOST_LISTED = 30
@@ -90,8 +90,9 @@ def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
     extremes.add(table.rows)
     used, values = extremes.indices, table.rows.values
     labels, sizes = np.unique(table.labels, return_counts=True)
-    few = not look_like_targets(len(labels), len(table))
-    classes = labelled and few and bool((labels % 1 == 0).all())
+    classes = (
+        labelled and bool((labels % 1 == 0).all()) and not is_quantity(table.rows, table.labels)
+    )
     targets = f"{len(labels)} distinct, from {labels[0]:g} to {labels[-1]:g}"
     facts: dict[str, object] = {
         "Rows": len(table),

@@ -19,11 +19,12 @@ from csvm.files.data import Table, read_table, read_weights
 from csvm.files.model_file import write_model
 from csvm.files.output import prediction_lines, probability_header
 from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
-from csvm.learn.modes import check_options
+from csvm.learn.modes import check_options, learner_for
 from csvm.learn.options import DECLARED, Options
 from csvm.learn.pose import check_metric, pose
 from csvm.learn.problem import Problem
 from csvm.learn.train import cross_validate, train, tune
+from csvm.model.model import ONE_CLASS
 
 
 @click.command(
@@ -32,6 +33,7 @@ from csvm.learn.train import cross_validate, train, tune
     params=[*map(declared_option, DECLARED), weight_option()],
 )
 @click.option("-W", "weight_file", metavar="FILE", help="One weight for each row, a line each.")
+@click.option("--no-labels", is_flag=True, help="The rows have no labels. For one-class models.")
 @click.option("--group-by-qid", is_flag=True, help="Keep rows with the same qid in one fold.")
 @click.option("--predictions", metavar="FILE", help="With -v, write out-of-fold predictions.")
 @click.option("--trials", metavar="FILE", help="With --tune, write every trial as CSV.")
@@ -45,6 +47,7 @@ def command(
     training_file: str,
     model_file: str | None,
     weight_file: str | None,
+    no_labels: bool,
     group_by_qid: bool,
     predictions: str | None,
     trials: str | None,
@@ -74,21 +77,25 @@ def command(
         raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
     if group_by_qid and not (validating or options.tune or options.probability):
         raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
-    text_model = text_model and not validating
-    if text_model:
+    if no_labels and learner_for(options).task(options) != ONE_CLASS:
+        raise CsvmError("only a one-class model can be trained with --no-labels. Use -s 2.")
+    if text_model := text_model and not validating:
+        options = text_models.with_usual_kernel(options)
         text_models.check_options(options)
     model_file = None if validating else model_file or _default_model_name(training_file)
-    outputs = [model_file, predictions, trials]
+    range_file = text_models.range_file(options, str(model_file)) if text_model else None
+    outputs = [model_file, range_file, predictions, trials]
     check_outputs(outputs, [training_file, weight_file])
     if not loops.is_compiled("linear"):
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
 
     with using_cores(options.jobs, options.scheduler), progress_bars(quiet):
-        table = read_table(training_file)
+        table = read_table(training_file, not no_labels)
+        targets = np.ones(len(table)) if no_labels else table.labels
         weights = read_weights(weight_file, len(table)) if weight_file else None
         groups = _groups(table) if group_by_qid else None
         with table.naming_lines():
-            problem = pose(table.rows, table.labels, options, weights, groups)
+            problem = pose(table.rows, targets, options, weights, groups)
             dialects.warn_of_look_alike(options, problem)
             if searching:
                 lines = dialects.search_lines(problem, options, quiet)
@@ -128,15 +135,16 @@ def _groups(table: Table) -> np.ndarray:
 def _train(
     problem: Problem, options: Options, model_file: str, trials: str | None, text_model: bool
 ) -> list[str]:
-    lines = []
+    lines, ranges = [], None
     if text_model:
         text_models.check_problem(problem, options)
+        ranges, problem, options = text_models.scaled_if_asked(problem, options)
     if options.tune:
-        search = tune(problem, options)
+        search = tune(problem, options, scaled=text_model)
         options, lines = search.best, [search.summary]
     trained = train(problem, options)
     if text_model:
-        text_models.write(trained, model_file)
+        lines += text_models.write(trained, ranges, model_file)
     else:
         write_model(trained.model, model_file)
     if trials:

@@ -31,6 +31,7 @@ class Part(NamedTuple):
 
 PARTS = {
     "Additive": Part("features.maps.additive.Additive", "kernel columns step amplitudes dense"),
+    "AffineScaling": Part("features.scaling.affine.AffineScaling", "columns offsets factors"),
     "Centres": Part("features.clustering.kmeans.Centres", "centres coarse lists"),
     "Clusters": Part("features.clustering.clusters.Clusters", "space centres radii overlap"),
     "Columns": Part("features.columns.Columns", "used"),

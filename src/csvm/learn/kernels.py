@@ -8,6 +8,7 @@ from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.learn.options import LIBSVM_KERNELS, Options
 from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import Problem
+from csvm.model.model import ONE_CLASS
 from csvm.rows import Rows
 
 USUAL_KERNEL = "rbf"
@@ -40,4 +41,9 @@ def scaled_for_kernel(problem: Problem, options: Options, keep_zeros: bool = Fal
     if not options.scale:
         return Prepared((), problem, options)
     prepared, kernel = before_scaling(problem, options, 1 / max(problem.rows.width - 1, 1))
-    return scaled_if_asked(prepared, keep_zeros or kernel.form.histograms)
+    # A one-class SVM of products parts the rows from the origin, which centring would put inside.
+    from_origin = problem.task == ONE_CLASS and not kernel.form.distance
+    straight = kernel.name == "linear" or (kernel.name == "poly" and options.degree == 1)
+    linear = straight and options.clusters in (None, 1)
+    keep_zeros = (keep_zeros or kernel.form.histograms or from_origin) and not linear
+    return scaled_if_asked(prepared, keep_zeros, linear)

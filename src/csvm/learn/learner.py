@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from csvm.base.errors import CsvmError
+from csvm.base.errors import CsvmError, rows_numbered
 from csvm.features.step import Step
 from csvm.learn.options import (
     C_SVC,
@@ -105,6 +105,9 @@ class Learner(ABC, Generic[S]):
         if options.svm_type is not None and options.svm_type not in self.tasks:
             raise CsvmError(f"-s {options.svm_type} is a LIBLINEAR solver. Add --liblinear.")
 
+    def check_problem(self, problem: Problem, options: Options) -> None:
+        """Refuse what these options cannot do with the user's rows. Folds are not checked."""
+
     def task(self, options: Options) -> str:
         return CLASSIFY if options.svm_type is None else self.tasks[options.svm_type]
 
@@ -122,6 +125,10 @@ class Learner(ABC, Generic[S]):
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         """Fit and apply the steps that come before the learner's own."""
         return scaled_if_asked(Prepared((), problem, options))
+
+    def prepares_again(self, problem: Problem, asked: Options, settled: Options) -> bool:
+        """Whether the settled options call for other steps than those that were asked for."""
+        return False
 
     @abstractmethod
     def settle(self, problem: Problem, options: Options) -> S:
@@ -162,6 +169,11 @@ class Learner(ABC, Generic[S]):
 
     def train_path(self, problem: Problem, path: Sequence[Options]) -> Iterator[Trained]:
         """`train` for each of some options that differ only in `path_options`."""
+        if problem.has_weightless_class:  # Which is left out of the model.
+            kept = np.flatnonzero(problem.weighted_classes[problem.classes])
+            with rows_numbered(kept):
+                yield from self.train_path(problem.subset(kept), path)
+            return
         fits = self._fits(problem, path)
         for number, options in enumerate(path, 1):
             with np.errstate(all="ignore"):
@@ -208,16 +220,19 @@ class Learner(ABC, Generic[S]):
         if problem.has_one_class:
             yield from (Fit((), NoChoice(), options) for options in path)
             return
-        steps, problem, options = self.prepare(problem, path[0])
-        first = self.settle(problem, options)
+        steps, prepared, options = self.prepare(problem, path[0])
+        first = self.settle(prepared, options)
+        if self.prepares_again(problem, options, first.options):
+            steps, prepared, options = self.prepare(problem, first.options)
+            first = self.settle(prepared, options)
         varied = [name for name in self.path_options if len({vars(one)[name] for one in path}) > 1]
         settings = [replace(first, **{name: vars(one)[name] for name in varied}) for one in path]
-        for fit in self.fit_path(problem, settings):
+        for fit in self.fit_path(prepared, settings):
             yield replace(fit, steps=steps + fit.steps)
 
     def _calibrate(self, model: Model, problem: Problem, fit: Fit) -> None:
         from csvm.learn.selection.calibration import calibrate, held_out_scores
-        from csvm.learn.selection.folds import FOLDS, make_folds
+        from csvm.learn.selection.folds import FOLDS, choose_folds
 
         if fit.held_out is not None:
             calibrate(model, fit.held_out)
@@ -225,6 +240,6 @@ class Learner(ABC, Generic[S]):
             model.laplace_scale = 0.0
         else:
             options = replace(fit.options, probability=None, metric=None)
-            folds = make_folds(problem, FOLDS, options.seed, self.stratifies)
+            folds = choose_folds(problem, FOLDS, options.seed, self.stratifies)
             validate = partial(self.validate, problem, options, folds)
             calibrate(model, held_out_scores(validate, model, problem, folds))

@@ -56,7 +56,7 @@ class Part(NamedTuple):
     """What an option adds to a model, which the originals' text formats cannot hold."""
 
     wording: str
-    way_out: str
+    way_out: str | None  # None if a range file can stand in for it.
     unless: tuple = ()  # Values that add nothing.
     fitted: bool = True  # To the rows, so that each fold needs its own.
 
@@ -136,10 +136,10 @@ class Options:
     balanced: bool = _option("--balanced", FLAG, "Weight each class inversely to its size.")
     scale: bool = _option(
         "--scale", FLAG, "Scale the features, and store that in the model.",
-        adds=Part("stored scaling", "Use csvm-scale for --scale"))
+        adds=Part("stored scaling", None))
     tune: bool = _option(
         "--tune", FLAG, "Search for whatever is unset, then fit the best.", in_model=False,
-        adds=Part("the scaling that --tune stores", "Use csvm-scale and {searcher}"))
+        adds=Part("the scaling that --tune stores", None))
     time_limit: float | None = _option(
         "--time", POSITIVE, "The most seconds to search for.", in_model=False)
     folds: int | None = _option(

@@ -6,7 +6,8 @@ from csvm.base.errors import CsvmError, RowError, warn
 from csvm.learn.learner import Learner
 from csvm.learn.modes import learner_for
 from csvm.learn.options import Options, spell
-from csvm.learn.problem import Problem, look_like_targets
+from csvm.learn.problem import Problem
+from csvm.learn.quantity import FEWEST_LEVELS, is_quantity
 from csvm.model.metrics import check_score
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.rows import Rows
@@ -36,10 +37,8 @@ def pose(
     check_metric(options)
     row_weights = np.ones(len(targets)) if row_weights is None else row_weights
     if task == CLASSIFY:
-        labels, classes = _ordered_classes(targets, options, learner)
+        labels, classes = _ordered_classes(rows, targets, options, learner)
         class_weights = _class_weights(labels, np.bincount(classes, row_weights), options)
-        if len(labels) == 1:
-            warn(f"training data in only one class: the model always predicts {labels[0]:.0f}.")
     else:
         if options.balanced:
             raise CsvmError(f"--balanced weights classes, and {task} has none.")
@@ -52,25 +51,14 @@ def pose(
         raise CsvmError("the weights are too large to add up. Lower those of -W or -w.")
     if total == 0:
         raise CsvmError("every row has weight zero, so there is nothing to learn from.")
-    if task == REGRESS and learner.winsorises:
-        _warn_of_outliers(problem)
+    if task == CLASSIFY and len(left := labels[problem.weighted_classes]) == 1:
+        warn(f"training data in only one class: the model always predicts {left[0]:.0f}.")
+    learner.check_problem(problem, options)
     return problem
 
 
-def _warn_of_outliers(problem: Problem) -> None:
-    outliers = np.flatnonzero(
-        (problem.winsorised_targets != problem.targets) & (problem.row_weights > 0)
-    )
-    for row in outliers[:1]:
-        others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
-        warn(
-            f"the target {problem.targets[row]:g} is far beyond nearly all others, and is fitted "
-            f"as {problem.winsorised_targets[row]:g}{others}. If it is real, take logarithms."
-        )
-
-
 def _ordered_classes(
-    targets: np.ndarray, options: Options, learner: Learner
+    rows: Rows, targets: np.ndarray, options: Options, learner: Learner
 ) -> tuple[np.ndarray, np.ndarray]:
     """LIBSVM's order: by first appearance, but 1 before -1 when those are the only two."""
     regression = f"For regression, use -s {learner.usual_svm_type(REGRESS)}."
@@ -91,7 +79,7 @@ def _ordered_classes(
     count = len(order)
     if count > MOST_CLASSES:
         raise CsvmError(f"{count} classes are over the limit of {MOST_CLASSES}. {regression}")
-    if look_like_targets(count, len(targets)) and options.svm_type is None:
+    if count >= FEWEST_LEVELS and options.svm_type is None and is_quantity(rows, targets):
         raise CsvmError(
             f"{count} distinct labels in {len(targets)} rows look like a regression target. "
             f"{regression} To classify anyway, write -s {learner.usual_svm_type(CLASSIFY)}."

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from csvm.features.columns import Columns
-from csvm.features.scaling.dense import DenseScaling
+from csvm.features.scaling.dense import DenseScaling, usual_ranges
 from csvm.features.scaling.sparse import SparseScaling
 from csvm.features.step import Step
 from csvm.learn.options import Options, seed_of
 from csvm.learn.problem import Problem
-from csvm.model.model import REGRESS
+from csvm.model.model import ONE_CLASS, REGRESS
 from csvm.rows import Rows
 
 _ALWAYS_DENSE_WIDTH, _LEAST_DENSITY, _WIDE_DENSITY, _WIDE = 256, 0.02, 0.1, 2000
+_FAR_SPANS = 4.0
 
 
 class Prepared(NamedTuple):
@@ -37,19 +38,61 @@ def hashed_if_asked(prepared: Prepared) -> Prepared:
     return prepared.then(Hashing(prepared.options.hash_bits))
 
 
-def scaled_if_asked(prepared: Prepared, keep_zeros_and_signs: bool = False) -> Prepared:
-    """What --scale means: features from -1 to 1, or rows of length 1 if they are wide."""
-    _, problem, options = prepared
+def scaled_if_asked(
+    prepared: Prepared, keep_zeros_and_signs: bool = False, linear: bool = False
+) -> Prepared:
+    """What --scale means: features from -1 to 1, or rows of length 1 if they are wide.
+
+    `linear` says that the model will be linear in the scaled rows.
+    """
+    steps, problem, options = prepared
     if not options.scale:
         return prepared
     rows, columns = problem.rows, Columns.fit(problem.rows)
+    shuffled = np.random.default_rng([seed_of(options), 1]).permutation(len(rows))
+    if problem.task == ONE_CLASS:
+        centred = not (keep_zeros_and_signs or linear)
+        return prepared.then(_showing_anomalies(rows, shuffled, columns, centred))
     if keep_zeros_and_signs:
         return prepared.then(SparseScaling.to_unit_range(rows, columns))
+    step: DenseScaling | SparseScaling
+    if holds_densely(rows, len(columns)):
+        targets = problem.winsorised_targets if problem.task == REGRESS and not linear else None
+        step = DenseScaling.fit(rows, shuffled, columns, False, targets)
+    else:
+        step = SparseScaling.fit(rows, columns, problem.task != REGRESS)[0]
+    if linear and problem.task == REGRESS:
+        step, trust = for_a_line(step, rows, warps=False)
+        problem = replace(problem, row_weights=trust * problem.row_weights)
+    return Prepared(steps, problem, options).then(step)
+
+
+def for_a_line(
+    step: DenseScaling | SparseScaling, rows: Rows, warps: bool
+) -> tuple[DenseScaling | SparseScaling, np.ndarray]:
+    """A scaling under which a linear regression continues its line, and a weight for each row.
+
+    Unsquashed, one far row could steer the fit. Its leverage grows with the square of its
+    distance, so its weight falls faster than that. With `warps`, dense features keep theirs.
+    """
+    straight: DenseScaling | SparseScaling
+    if isinstance(step, DenseScaling):
+        straight = step.unsquashed(warps)
+        farthest = straight.farthest(rows)
+    else:
+        straight, farthest = step.unsquashed(rows), step.farthest(rows)
+    return straight, np.clip(np.nan_to_num(farthest) / _FAR_SPANS, 1, 1e6) ** -4
+
+
+def _showing_anomalies(rows: Rows, shuffled: np.ndarray, columns: Columns, centred: bool) -> Step:
+    from csvm.features.scaling.affine import AffineScaling, about_zero, widened
+
     if not holds_densely(rows, len(columns)):
-        return prepared.then(SparseScaling.fit(rows, columns, problem.task != REGRESS)[0])
-    shuffled = np.random.default_rng([seed_of(options), 1]).permutation(len(rows))
-    targets = problem.winsorised_targets if problem.task == REGRESS else None
-    return prepared.then(DenseScaling.fit(rows, shuffled, columns, False, targets))
+        usual = SparseScaling.fit(rows, columns, False)[0].unsquashed(rows)
+        offsets = usual.offsets if centred and len(usual.offsets) else np.zeros(len(columns))
+        return AffineScaling(columns, offsets, usual.gain * usual.factors)
+    ranges = (widened if centred else about_zero)(*usual_ranges(rows, shuffled, columns))
+    return AffineScaling.between(columns, *ranges)
 
 
 def holds_densely(rows: Rows, features: int) -> bool:

@@ -10,7 +10,6 @@ from csvm.features.scaling.dense import tail_length
 from csvm.model.model import CLASSIFY
 from csvm.rows import Rows
 
-_SUSPICIOUS_CLASSES, _SUSPICIOUS_ROWS_EACH = 1000, 10
 _OUTLIER_SPANS = 1000
 
 
@@ -33,6 +32,15 @@ class Problem:
     @property
     def has_one_class(self) -> bool:
         return self.task == CLASSIFY and len(self.labels) == 1
+
+    @property
+    def weighted_classes(self) -> np.ndarray:
+        """For each class, whether any of its rows has weight."""
+        return np.bincount(self.classes, self.weights, len(self.class_weights)) > 0
+
+    @property
+    def has_weightless_class(self) -> bool:
+        return self.task == CLASSIFY and not self.weighted_classes.all()
 
     @property
     def weights(self) -> np.ndarray:
@@ -86,8 +94,3 @@ class HeldOutScores(NamedTuple):
 
     problem: Problem
     scores: np.ndarray  # (rows, outputs), as the model would give them
-
-
-def look_like_targets(labels: int, rows: int) -> bool:
-    """Whole-number labels that are many, and mostly rare, are a regression's."""
-    return labels > _SUSPICIOUS_CLASSES and rows < _SUSPICIOUS_ROWS_EACH * labels

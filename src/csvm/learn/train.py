@@ -12,7 +12,7 @@ from csvm.learn.learner import Learner, Trained
 from csvm.learn.modes import check_options, learner_for, mode_of
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
-from csvm.model.model import Model
+from csvm.model.model import REGRESS, Model
 from csvm.model.training_range import TrainingRange
 
 if TYPE_CHECKING:
@@ -31,9 +31,25 @@ def resolve(problem: Problem, options: Options) -> tuple[Learner, Options]:
     return learner_for(options), options
 
 
+def _warn_of_outliers(problem: Problem, options: Options) -> None:
+    """If the learner that ends up with the problem winsorises its targets."""
+    if problem.task != REGRESS or not learner_for(options).winsorises:
+        return
+    outliers = np.flatnonzero(
+        (problem.winsorised_targets != problem.targets) & (problem.row_weights > 0)
+    )
+    for row in outliers[:1]:
+        others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
+        warn(
+            f"the target {problem.targets[row]:g} is far beyond nearly all others, and is fitted "
+            f"as {problem.winsorised_targets[row]:g}{others}. If it is real, take logarithms."
+        )
+
+
 def train(problem: Problem, options: Options) -> Trained:
     """A model of the problem, the options that reproduce it, and the lines to print."""
     learner, options = resolve(problem, options)
+    _warn_of_outliers(problem, options)
     trained = learner.train(problem, options)
     first = int(options.kernel == "precomputed")  # Its feature 0 only numbers the rows.
     trained.model.training_range = TrainingRange.fit(problem.rows, first)
@@ -54,6 +70,8 @@ def cross_validate(
         raise CsvmError("cross-validation needs at least two rows.")
     if count > len(problem):
         warn(f"# folds ({count}) > # data ({len(problem)}), so one row is left out at a time.")
+    if problem.task == REGRESS:
+        _warn_of_outliers(problem, resolve(problem, options)[1])
     learner, predict = learner_for(options), Predictor.of(problem, options, *metrics)
     folds = make_folds(problem, count, options.seed, learner.stratifies)
     return pooled(learner.validate(problem, options, folds, predict, _model, "Validating"), folds)
@@ -65,11 +83,16 @@ def _model(options: Options, problem: Problem) -> Model:
     return learner.train(problem, options).model
 
 
-def tune(problem: Problem, options: Options) -> Search:
-    """Choose the unset options by validation on `problem`. The caller trains with the best."""
+def tune(problem: Problem, options: Options, scaled: bool = False) -> Search:
+    """Choose the unset options by validation on `problem`. The caller trains with the best.
+
+    Trials scale their rows, unless those are `scaled` already.
+    """
     from csvm.learn.selection.trials import Search
 
-    needs_scaling = not learner_for(options).always_scales and options.kernel != "precomputed"
+    needs_scaling = not (
+        scaled or learner_for(options).always_scales or options.kernel == "precomputed"
+    )
     options = replace(options, tune=True, scale=options.scale or needs_scaling)
     search = Search(options, [])
     if len(problem) > 1 and not problem.has_one_class:

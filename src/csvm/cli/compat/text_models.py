@@ -1,21 +1,43 @@
 """--text-model: what LIBSVM's and LIBLINEAR's formats can hold is checked before training."""
 
+from __future__ import annotations
+
+import shlex
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from csvm.base.errors import CsvmError, RowError
+from csvm.files.streams import together
 from csvm.learn.learner import Trained
 from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
-from csvm.learn.options import Options, Part, added_parts
+from csvm.learn.options import Options, Part, added_parts, given, model_line
 from csvm.learn.problem import Problem
+
+if TYPE_CHECKING:
+    from csvm.features.scaling.ranges import Ranges
 
 MOST_WEIGHTS = 1 << 28
 
 
+def with_usual_kernel(options: Options) -> Options:
+    """As in easy.py, scaling or tuning with no mode named means an RBF machine."""
+    rbf = replace(options, kernel="rbf")
+    unnamed = mode_of(options) is mode_of(Options()) and all(
+        map(mode_of(rbf).takes, given(options))
+    )
+    return rbf if unnamed and (options.scale or options.tune) else options
+
+
+def _needs_ranges(options: Options) -> bool:
+    return (options.scale or options.tune) and options.kernel != "precomputed"
+
+
 def check_options(options: Options) -> None:
     """Refuse options whose model has a part that the text format lacks."""
-    original, parts = mode_of(options).original, added_parts(options)
+    original = mode_of(options).original
+    parts = [part for part in added_parts(options) if part.way_out]
     if original is None:
         parts.append(Part("a Clustered SVM", "Use -t or --liblinear"))
     if original == LIBLINEAR and options.probability:
@@ -23,9 +45,8 @@ def check_options(options: Options) -> None:
         if not logistic:
             parts.append(Part("probabilities, except those of -s 0 and 7", "Leave out -b 1"))
     for part in parts[:1]:
-        way_out = part.way_out.format(searcher="-C" if original == LIBLINEAR else "grid.py")
         raise CsvmError(
-            f"--text-model cannot hold {part.wording}. {way_out}, or drop --text-model."
+            f"--text-model cannot hold {part.wording}. {part.way_out}, or drop --text-model."
         )
 
 
@@ -44,7 +65,40 @@ def check_problem(problem: Problem, options: Options) -> None:
         )
 
 
-def write(trained: Trained, path: str) -> None:
+def range_file(options: Options, model_file: str) -> str | None:
+    """The name of the range file that goes with the model, if it needs one."""
+    if not _needs_ranges(options):
+        return None
+    from csvm.cli.compat import range_scaling
+
+    return range_scaling.file_beside(model_file)
+
+
+def scaled_if_asked(problem: Problem, options: Options) -> tuple[Ranges | None, Problem, Options]:
+    """Any ranges, and the problem and options that remain once they are applied."""
+    if not _needs_ranges(options):
+        return None, problem, options
+    from csvm.cli.compat import range_scaling
+
+    return *range_scaling.scaled(problem, options), replace(options, scale=False)
+
+
+def write(trained: Trained, ranges: Ranges | None, path: str) -> list[str]:
+    """Write the model and any ranges, both or neither. Gives lines to print."""
+    if ranges is None:
+        _write_model(trained, path)
+        return []
+    from csvm.cli.compat import range_scaling
+    from csvm.files.text.range_file import write_ranges
+
+    trained.model.origin.options = model_line(replace(trained.options, scale=True))
+    with together():
+        write_ranges(ranges, None, name := range_scaling.file_beside(path))
+        _write_model(trained, path)
+    return [f"Scale rows before predicting: svm-scale -r {shlex.quote(name)} FILE"]
+
+
+def _write_model(trained: Trained, path: str) -> None:
     options = trained.options
     if mode_of(options).original == LIBLINEAR:
         from csvm.files.text import liblinear_model

@@ -23,9 +23,12 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
 _TAIL = 0.01
 _HEAVY = 7.0  # Span over interquartile range: 3.4 if normal, 4.2 if exponential.
 _SKEWED = 8.0  # One side of the median over the other: 5.7 if exponential.
-_REACH, _LONG_REACH = 0.5, 4.0
-_DEVIATIONS = np.linspace(-3, 3, 17)  # Where the knots lie in a normal distribution,
+_REACH, _LONG_REACH, _ENDLESS_REACH = 0.5, 4.0, 1e30
+_KNOTS = 17
+_DEVIATIONS = np.linspace(-3, 3, _KNOTS - 2)  # Where the inner knots lie in a normal distribution,
 _NORMAL_SPAN = 4.65  # and its span.
+_STEP_BEYOND = 0.2  # In deviations: from one knot to the next, beyond the inner ones.
+_OUTLIER_SPANS = 100
 
 _loops = loops.load("scaling")
 
@@ -56,16 +59,10 @@ class DenseScaling(Step):
         The sample is the first rows in `shuffled`. If a regression's `targets` follow a feature
         far into its heavy tail, that feature is left straight.
         """
-        size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
-        sample = rows[shuffled[:size]]
-        ordered = np.divide(columns.to_array(sample, np.float64).T, 4, order="C")  # No overflow.
-        ordered.sort(axis=1)
-        low, high = _spans(ordered)
-        if size < len(shuffled) and (unvaried := low == high).any():
-            low[unvaried], high[unvaried] = Columns(columns.used[unvaried]).extremes(rows) / 4
+        sample, ordered, low, high = _survey(rows, shuffled, columns)
         inverses = np.divide(0.25, high - low, out=np.zeros(len(low)), where=high - low > 1e-300)
         heavy = np.flatnonzero(_heavy_tailed(ordered))
-        knots, levels = _knots(ordered[heavy])
+        knots, levels = _knots(ordered[heavy], Columns(columns.used[heavy]), rows, shuffled)
         softness = np.full(len(columns), 1 / _REACH, np.float32)
         softness[heavy] = 1 / _LONG_REACH
         means = np.zeros(len(columns), np.float32)
@@ -73,13 +70,18 @@ class DenseScaling(Step):
             columns, 2 * (low + high), inverses, softness, heavy, 4 * knots, levels, means, 2.0
         )
         if targets is not None and len(heavy):
-            step = step._warping(step._better_warped(sample, targets[shuffled[:size]]))
+            step = step._warping(step._better_warped(sample, targets[shuffled[: len(sample)]]))
         if unit:
             scaled = step.apply(sample).values / 2
             step.means = scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
             scaled -= step.means
             step.gain = float(1 / (np.sqrt(DenseRows(scaled).squared_norms().mean()) or 1))
         return step
+
+    def unsquashed(self, warps: bool) -> DenseScaling:
+        """The same, but straight beyond each span; and without `warps`, in every feature."""
+        step = self if warps else self._warping(slice(0))
+        return replace(step, softness=np.full_like(self.softness, 1 / _ENDLESS_REACH))
 
     def _warping(self, kept: np.ndarray | slice) -> DenseScaling:
         return replace(
@@ -146,12 +148,31 @@ class DenseScaling(Step):
             require_array(array, np.float32, features)
         require_array(self.warped, np.int64, None, below=features)
         for array in (self.knots, self.levels):
-            require_array(array, np.float64, len(self.warped), len(_DEVIATIONS))
+            require_array(array, np.float64, len(self.warped), _KNOTS)
         require(
             (np.diff(self.knots) >= 0).all() and (self.softness > 0).all(),
             "its scaling is impossible",
         )
         return features
+
+
+def usual_ranges(rows: Rows, shuffled: np.ndarray, columns: Columns) -> np.ndarray:
+    """The ends of each feature's span, as (2, columns). They are equal only if it is constant."""
+    return 4 * np.array(_survey(rows, shuffled, columns)[2:])
+
+
+def _survey(
+    rows: Rows, shuffled: np.ndarray, columns: Columns
+) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
+    """A sample; and in quarters, against overflow, each feature's sorted values and span's ends."""
+    size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
+    sample = rows[shuffled[:size]]
+    ordered = np.divide(columns.to_array(sample, np.float64).T, 4, order="C")
+    ordered.sort(axis=1)
+    low, high = _spans(ordered)
+    if size < len(shuffled) and (unvaried := low == high).any():
+        low[unvaried], high[unvaried] = Columns(columns.used[unvaried]).extremes(rows) / 4
+    return sample, ordered, low, high
 
 
 def _at(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -188,13 +209,53 @@ def _heavy_tailed(ordered: np.ndarray) -> np.ndarray:
     return heavy & (others >= 50) & (upper > lower)
 
 
-def _knots(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Quantiles of each feature, among which a repeated least value counts as one row."""
+def _knots(
+    ordered: np.ndarray, columns: Columns, rows: Rows, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Knots and levels of warps that rise from the least value of the chosen rows to the greatest.
+
+    The inner knots are quantiles of the sample, where a repeated least value counts as one row.
+    """
+    if not len(columns):
+        return np.zeros((0, _KNOTS)), np.zeros((0, _KNOTS))
     last = ordered.shape[1] - 1
     shares = np.array([math.erfc(-deviation / math.sqrt(2)) / 2 for deviation in _DEVIATIONS])
     first = (ordered == ordered[:, :1]).sum(axis=1, keepdims=True) - 1
-    places = np.minimum(first + shares * (last - first), last - 3)
-    knots = np.take_along_axis(ordered, places.astype(int), axis=1)
+    places = np.clip(first + shares * (last - first), 3, last - 3)
+    inner = np.take_along_axis(ordered, places.astype(int), axis=1)
+    reach = _OUTLIER_SPANS * np.minimum(inner[:, -3] - inner[:, 2], 1e300)
+    least, low, high, most = _ends(columns, rows, chosen, inner[:, 0] - reach, inner[:, -1] + reach)
+    knots = np.column_stack([least, low, inner, high, most])
+    beyond = _DEVIATIONS[-1] + _STEP_BEYOND * np.array([1, 2])
+    levels = np.broadcast_to(np.r_[-beyond[::-1], _DEVIATIONS, beyond] / _NORMAL_SPAN, knots.shape)
+    # A line to an outlier is all but level, so it starts only at the last ordinary value. An inner
+    # knot makes room for it.
+    kept, features = np.ones(knots.shape, bool), np.arange(len(knots))
+    kept[features, np.where(least < low, 3, 0)] = False
+    kept[features, np.where(most > high, -4, -1)] = False
+    knots, levels = (array[kept].reshape(-1, _KNOTS) for array in (knots, levels))
     # Equal knots share the mean of their levels.
     equal = knots[:, :, None] == knots[:, None, :]
-    return knots, equal @ (_DEVIATIONS / _NORMAL_SPAN) / equal.sum(axis=2)
+    return knots, (equal * levels[:, None]).sum(axis=2) / equal.sum(axis=2)
+
+
+def _ends(
+    columns: Columns, rows: Rows, chosen: np.ndarray, floors: np.ndarray, ceilings: np.ndarray
+) -> np.ndarray:
+    """In quarters: the least value, the least and greatest within the bounds, and the greatest."""
+    counted = np.zeros(len(rows), bool)
+    counted[chosen] = True
+
+    def of_block(span: slice) -> np.ndarray:
+        values = columns.to_array(rows[span], np.float64)
+        values = values if counted[span].all() else values[counted[span]]
+        least, most = values.min(axis=0, initial=np.inf), values.max(axis=0, initial=-np.inf)
+        ends = np.array([least, least, most, most]) / 4
+        if len(odd := np.flatnonzero((ends[0] < floors) | (ends[3] > ceilings))):
+            values = values[:, odd] / 4
+            ends[1, odd] = values.min(axis=0, initial=np.inf, where=values >= floors[odd])
+            ends[2, odd] = values.max(axis=0, initial=-np.inf, where=values <= ceilings[odd])
+        return ends
+
+    found = np.array(thread_map(of_block, spans(len(rows), rows_per_block(4 * len(columns)))))
+    return np.vstack([found[:, :2].min(axis=0), found[:, 2:].max(axis=0)])

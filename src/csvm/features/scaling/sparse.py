@@ -6,7 +6,7 @@ of all proportion to the rest.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _LARGE, _SMALL = 32.0, 1 / 40  # Beside the median value, a feature is out of pr
 _LIMIT = 64.0  # In median values: where an outlier is cut off.
 _HEAVY_SPREAD, _USUAL_SPREAD = 1.2, 0.6  # Of the values' logarithms: the one becomes the other.
 _NEARLY_ALL = 0.99
+_FAR_LIMIT = 1e8  # Only keeps squares within single precision.
 
 _loops = loops.load("scaling")
 
@@ -71,6 +72,26 @@ class SparseScaling(Step):
         """Divide each feature by its greatest size, which keeps signs and 0/1 values too."""
         largest = abs(columns.extremes(rows)).max(axis=0)
         return cls(columns, np.zeros(0), 1 / np.maximum(largest, 1e-300), _LIMIT)
+
+    def unsquashed(self, rows: Rows) -> SparseScaling:
+        """The same, but with no cut and no power. In `rows`, each feature keeps its mean square."""
+        factors = self.factors
+        if self.power != 1:
+            bent, plain = (
+                np.bincount(one.indices, np.square(one.values, dtype=float), len(factors))
+                for one in (replace(self, power=p, gain=1.0).apply(rows) for p in (self.power, 1))
+            )
+            factors = factors * np.sqrt(
+                np.divide(bent, plain, out=np.ones(len(bent)), where=plain > 0)
+            )
+        return replace(self, factors=factors, limit=_FAR_LIMIT, power=1.0)
+
+    def farthest(self, rows: Rows) -> np.ndarray:
+        """For each row, its largest value in limits, before any is cut off."""
+        sizes = replace(self, limit=_FAR_LIMIT * self.limit, gain=1.0).apply(rows)
+        largest = np.zeros(len(rows))
+        np.maximum.at(largest, sizes.per_entry(np.arange(len(rows))), abs(sizes.values))
+        return largest / self.limit**self.power
 
     def apply(self, rows: Rows) -> SparseRows:
         return self._scaled(self.columns.apply(rows).to_sparse())

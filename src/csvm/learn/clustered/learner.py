@@ -14,6 +14,7 @@ from csvm.learn.one_vs_rest import SvmSettings, settle_svm
 from csvm.learn.options import DISTANCES, Options, seed_of
 from csvm.learn.preprocess import Prepared, hashed_if_asked
 from csvm.learn.problem import Problem
+from csvm.model.model import REGRESS
 
 if TYPE_CHECKING:
     from csvm.learn.selection.space import SearchSpace
@@ -28,8 +29,11 @@ class ClusteredLearner(Learner[SvmSettings]):
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         steps, problem, _ = hashed_if_asked(Prepared((), problem, options))
-        scaling, problem = scaled(problem, seed_of(options))
+        scaling, problem = scaled(problem, seed_of(options), options.clusters == 1)
         return Prepared((*steps, scaling), problem, options)
+
+    def prepares_again(self, problem: Problem, asked: Options, settled: Options) -> bool:
+        return problem.task == REGRESS and settled.clusters == 1 and asked.clusters != 1
 
     def settle(self, problem: Problem, options: Options) -> SvmSettings:
         return settle_clusters(problem, settle_svm(problem, options, TOLERANCE))

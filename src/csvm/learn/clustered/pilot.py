@@ -17,6 +17,7 @@ from csvm.features.clustering.space import (
     Space,
     principal_axes,
 )
+from csvm.learn.distinct import copies_of
 from csvm.learn.one_vs_rest import SvmSettings, loss_of, settle_svm
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
@@ -66,6 +67,8 @@ class Pilot:
         size = len(self.problem)
         cut = int(size * (1 - _HELD_OUT_SHARE))
         self.fitted, self.held_out = slice(0, cut), slice(cut, size)
+        if (firsts := copies_of(self.problem.rows)) is not None:
+            self.problem = self.problem.part(_by_quarter(firsts, cut, seed))
         # The metric is learned with fixed settings, so it does not depend on the user's.
         self.loss = loss_of(self.problem, settle_svm(self.problem, Options(), _TOLERANCE))
         self.seed, self.growth = seed, rows / size
@@ -266,6 +269,15 @@ class Pilot:
             if sum(linear) < (_SPARSE_BIAS if self._sparse else 1) * sum(tried[best]):
                 return 0.0, linear[0]
         return best, tried[best][0]
+
+
+def _by_quarter(firsts: np.ndarray, cut: int, seed: int) -> np.ndarray:
+    """An order in which equal rows share a quarter, but for one set at each boundary."""
+    together = (
+        np.random.default_rng([seed, 5]).permutation(len(firsts))[firsts].argsort(kind="stable")
+    )
+    third = -(-cut // 3)
+    return np.concatenate([*map(np.sort, np.split(together, [third, min(2 * third, cut), cut]))])
 
 
 def _of_first_classes(problem: Problem, order: np.ndarray | None) -> np.ndarray:

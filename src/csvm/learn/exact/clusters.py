@@ -78,7 +78,8 @@ class Cells:
             log = [f"clusters = {len(answers)}", f"Total nSV = {vectors}"]
             fit = Fit((), machine, settings.options, log)
             if settings.asked.probability and self.problem.task == CLASSIFY:
-                fit.calibration = pairwise_sigmoids(self.problem, self._pooled_scores(answers))
+                scores = self._pooled_scores(answers)
+                fit.calibration = pairwise_sigmoids(self.problem, scores, settings.asked.balanced)
             yield fit
 
     def _pooled_scores(self, answers: list[_Answer]) -> np.ndarray:

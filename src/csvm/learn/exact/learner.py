@@ -10,7 +10,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.features.step import fill_by_blocks
-from csvm.learn.exact.checks import check_solution, warn_if_long
+from csvm.learn.exact.checks import check_lone_rows, check_solution, warn_if_long
 from csvm.learn.exact.duals import log_lines
 from csvm.learn.exact.pairs import Pairs, Solution
 from csvm.learn.exact.probability import density_marks, held_out_scores, pairwise_sigmoids
@@ -27,12 +27,17 @@ if TYPE_CHECKING:
     from csvm.learn.selection.space import SearchSpace
 
 _FEW_ROWS = 2000
+_FAR = 4.0
 _TRIAL_SLACK = 10  # A trial stops this many times sooner than the final fit.
 
 
 class ExactLearner(Learner[ExactSettings]):
     path_options = ("C",)
     winsorises = False
+
+    def check_problem(self, problem: Problem, options: Options) -> None:
+        if options.probability and problem.task == CLASSIFY and not problem.has_one_class:
+            check_lone_rows(problem)
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         if _learns_metric(options):
@@ -68,6 +73,9 @@ class ExactLearner(Learner[ExactSettings]):
         from csvm.learn.selection import space
 
         rows = self.prepare(problem, options).problem.rows
+        if problem.task == ONE_CLASS and options.kernel != "precomputed":
+            # Its scaling leaves outliers far out, where they would set the typical distance.
+            rows = (sparse := rows.to_sparse()).with_values(sparse.values.clip(-_FAR, _FAR))
         kernel, unit = kernel_for(rows, options), 1.0
         axes = space.gamma_axes(kernel, None if _learns_metric(options) else rows)
         if problem.task == REGRESS:  # LIBSVM's C and -e are in the target's units.
@@ -92,7 +100,7 @@ class ExactLearner(Learner[ExactSettings]):
         # The sigmoid's dual has local optima. With its row order, a small one ends in LIBSVM's.
         order_matters = options.kernel == "sigmoid" and len(problem) <= _FEW_ROWS
         fitted_first = any(part.fitted for part in added_parts(options))
-        if order_matters or fitted_first or problem.has_one_class:
+        if order_matters or fitted_first or problem.has_one_class or problem.has_weightless_class:
             return None
         settings = settle(problem, options)
         if options.probability and problem.task != REGRESS:
@@ -110,7 +118,7 @@ class ExactLearner(Learner[ExactSettings]):
         shuffler.shuffled(np.arange(len(problem)))
         for fold in range(len(folds)):
             part = problem.subset(others(folds, fold))
-            if part.has_one_class:
+            if part.has_one_class or part.has_weightless_class:
                 yield self.train(part, options).model
             else:
                 fits = self.fit_path(part, [settle(part, options)], shuffler)
@@ -148,7 +156,7 @@ def _finished(pairs: Pairs, settings: ExactSettings, solution: Solution, shuffle
         log.append(f"Total nSV = {len(machine.vectors)}")
         if settings.asked.probability:
             scores = held_out_scores(pairs, settings, solution, shuffler)
-            fit.calibration = pairwise_sigmoids(problem, scores)
+            fit.calibration = pairwise_sigmoids(problem, scores, settings.asked.balanced)
     elif problem.task == ONE_CLASS and settings.asked.probability:
         scores = fill_by_blocks(machine.scores, problem.rows, 1, np.float64, machine.block_rows)
         fit.calibration = density_marks(scores[problem.row_weights > 0, 0])

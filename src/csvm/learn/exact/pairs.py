@@ -21,7 +21,7 @@ from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.learn.exact.duals import Figures, pose_duals, read_duals, variables
 from csvm.learn.exact.settings import ExactSettings
-from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC
+from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC, ONE_CLASS_SVM
 from csvm.learn.problem import Problem
 from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
@@ -38,6 +38,7 @@ from csvm.solvers.smo.solver import solve, solve_stack
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 640, 12
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
+_LEAST_NU = 1e-20  # A smaller one gives the same boundary, with coefficients that could underflow.
 
 
 @dataclass(eq=False)
@@ -235,7 +236,13 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
         if settings.svm_type == NU_SVC:
             start /= np.nan_to_num(job.start.figures.implied[pairs.numbers(batch), None], nan=1)
         start = np.tile(start, (len(folding.numbers), 1))
-    weights = weights.reshape(-1, rows.shape[1])
+    weights, unit = weights.reshape(-1, rows.shape[1]), 1.0
+    if settings.svm_type == ONE_CLASS_SVM:
+        # The coefficients sum to nu x rows. Far below 1, any start would pass the tolerance, so
+        # the same problem is solved in units where they sum to 1.
+        settings = replace(settings, nu=max(settings.nu, _LEAST_NU))
+        unit = min(settings.nu * problem.row_weights.sum(), 1.0) or 1.0
+        weights, start = weights / unit, None if start is None else start / unit
     duals = pose_duals(settings, problem.targets[rows[0]], weights, split, start)
     targets = duals.neg_grad.copy()
     if len(rows) == 1:
@@ -247,6 +254,11 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
         matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
         solve_stack(stacked(matrix, places), duals, settings.tol)
     coefficients, scores, figures = read_duals(settings, duals, targets)
+    if unit < 1:
+        # With no row at its bound none is an outlier, so rounding must not push the boundary's out.
+        slack = settings.tol * (figures.bounded == 0)
+        coefficients, scores = unit * coefficients, unit * (scores + slack[:, None])
+        figures.rho, figures.objective = unit * (figures.rho - slack), unit**2 * figures.objective
     figures.rho = figures.rho.reshape(-1, len(rows)) * signs.T
     return (
         (coefficients.reshape(shape) * signs)[:, real],

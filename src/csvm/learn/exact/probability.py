@@ -47,8 +47,11 @@ def held_out_scores(
     return pairs.scores(settings, Folding(folds, range(FOLDS)), solution)
 
 
-def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
-    """A sigmoid for each pair of classes, from the table that `held_out_scores` gives."""
+def pairwise_sigmoids(problem: Problem, scores: np.ndarray, balanced: bool) -> PairwiseSigmoids:
+    """A sigmoid for each pair of classes, from the table that `held_out_scores` gives.
+
+    As in LIBSVM, they ignore a plain -w. If `balanced`, they follow the class weights.
+    """
     members = [np.flatnonzero(problem.classes == one) for one in range(len(problem.labels))]
     sigmoids: list[tuple[float, float]] = []
     with stage("Fitting sigmoids") as advance:
@@ -56,10 +59,13 @@ def pairwise_sigmoids(problem: Problem, scores: np.ndarray) -> PairwiseSigmoids:
             checkpoint()
             early, late = members[first], members[second]
             values = np.concatenate([scores[early, second - 1], scores[late, first]])
-            weights = problem.row_weights[np.concatenate([early, late])]
+            rows = np.concatenate([early, late])
+            class_weights = problem.class_weights[problem.classes[rows]] if balanced else None
             positive = np.arange(len(values)) < len(early)
             guess = sigmoids[-1] if sigmoids else None
-            sigmoids.append(fit_sigmoid(values, positive, weights, guess))
+            sigmoids.append(
+                fit_sigmoid(values, positive, problem.row_weights[rows], guess, class_weights)
+            )
             advance(2 / len(members) / (len(members) - 1))
     return PairwiseSigmoids(*np.array(sigmoids).T.copy())
 

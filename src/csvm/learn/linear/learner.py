@@ -99,7 +99,7 @@ class LinearLearner(Learner[LinearSettings]):
         return bool(options.probability or (solver and solver.loss == LOGISTIC))
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:
-        return scaled_if_asked(hashed_if_asked(Prepared((), problem, options)))
+        return scaled_if_asked(hashed_if_asked(Prepared((), problem, options)), linear=True)
 
     def settle(self, problem: Problem, options: Options) -> LinearSettings:
         return LinearSettings(

@@ -97,8 +97,10 @@ def _lowest_cost(problem: Problem, options: Options) -> float:
 
 def _predict(model: Model, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Also w, less the intercepts: a free one starts at full size, and hides how the rest grows."""
-    assert isinstance(model.machine, LinearMachine)
-    return model.predict(rows), model.machine.weights
+    machine = model.machine  # Not linear if only one class has weight outside the fold.
+    return model.predict(rows), machine.weights if isinstance(machine, LinearMachine) else np.zeros(
+        1
+    )
 
 
 def _score(problem: Problem, truth: np.ndarray, predicted: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from csvm.features.columns import Columns
 from csvm.learn.learner import Fit, Learner
 from csvm.learn.one_vs_rest import SvmSettings, fit_machine, settle_svm
 from csvm.learn.options import KERNEL_ONLY, Options
+from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import Problem
 from csvm.solvers.linear.dual import Expanded
 
@@ -33,6 +34,9 @@ class PaperLearner(Learner[PaperSettings]):
         super().check(options)
         if options.svm_type in KERNEL_ONLY:
             raise CsvmError(f"-s {options.svm_type} needs an exact kernel. Leave out --paper.")
+
+    def prepare(self, problem: Problem, options: Options) -> Prepared:
+        return scaled_if_asked(Prepared((), problem, options), linear=options.clusters == 1)
 
     def settle(self, problem: Problem, options: Options) -> PaperSettings:
         count = CLUSTERS if options.clusters == "auto" else int(options.clusters or CLUSTERS)

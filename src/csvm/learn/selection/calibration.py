@@ -17,16 +17,20 @@ from csvm.rows import Rows
 
 
 def calibrate(model: Model, evidence: HeldOutScores) -> None:
-    """Give the model its probabilities."""
+    """Give the model its probabilities, under the weights that it was trained with."""
     problem, scores = evidence
     if problem.task == REGRESS:  # As in LIBSVM, residuals beyond five deviations are left out.
-        sizes = abs(problem.targets - scores[:, 0])
-        model.laplace_scale = float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
+        sizes, weights = abs(problem.targets - scores[:, 0]), problem.row_weights
+        usual = sizes <= 5 * np.sqrt(2) * np.average(sizes, weights=weights)
+        model.laplace_scale = float(np.average(sizes[usual], weights=weights[usual]))
         return
-    sigmoids = thread_map(
-        lambda one: fit_sigmoid(scores[:, one], problem.classes == one, problem.row_weights),
-        range(model.outputs),
-    )
+    class_weights = problem.class_weights[problem.classes]
+
+    def sigmoid(one: int) -> tuple[float, float]:
+        positive = problem.classes == one
+        return fit_sigmoid(scores[:, one], positive, problem.row_weights, None, class_weights)
+
+    sigmoids = thread_map(sigmoid, range(model.outputs))
     model.calibration = Sigmoids(*np.array(sigmoids).T.copy())
 
 

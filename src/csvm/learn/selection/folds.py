@@ -1,9 +1,12 @@
-"""Cutting rows into folds: exactly as LIBSVM and LIBLINEAR do, unless there is a seed."""
+"""Cutting rows into folds: as LIBSVM and LIBLINEAR do, or with equal rows kept together."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from csvm import loops
 from csvm.base.errors import CsvmError
+from csvm.learn.distinct import copies_of
 from csvm.learn.problem import Problem
 from csvm.model.model import CLASSIFY
 
@@ -66,7 +69,39 @@ def make_folds(
     problem: Problem, count: int, seed: int | None, stratify: bool = True
 ) -> list[np.ndarray]:
     """The row numbers of at most `count` non-empty folds. svm-train stratifies; LIBLINEAR not."""
-    folds, weights = _cut_into_folds(problem, count, Shuffler(seed), stratify), problem.weights
+    return _checked(_cut_into_folds(problem, count, Shuffler(seed), stratify), problem.weights)
+
+
+def choose_folds(
+    problem: Problem, count: int, seed: int | None, stratify: bool = True
+) -> list[np.ndarray]:
+    """`make_folds` where no original's must be matched: a row's copies share its fold."""
+    if (firsts := copies_of(problem.rows)) is None:
+        return make_folds(problem, count, seed, stratify)
+    if problem.groups is not None:
+        groups = _joined(problem.groups, firsts)
+        folds = _cut_into_folds(replace(problem, groups=groups), count, Shuffler(seed), stratify)
+    else:
+        originals = np.flatnonzero(firsts == np.arange(len(firsts)))
+        parts = _cut_into_folds(problem.part(originals), count, Shuffler(seed), stratify)
+        folds = [np.flatnonzero(np.isin(firsts, originals[part])) for part in parts]
+    if sum(problem.weights[fold].any() for fold in folds) < 2:
+        return make_folds(problem, count, seed, stratify)
+    return folds
+
+
+def _joined(groups: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Groups that share a row become one, unless that would leave little to hold out."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    names, numbers = np.unique(groups, return_inverse=True)
+    links = coo_array((np.ones(len(numbers)), (numbers, numbers[firsts])), (len(names),) * 2)
+    joined = connected_components(links, directed=False)[1][numbers]
+    return joined if 2 * np.bincount(joined).max() <= len(joined) else groups
+
+
+def _checked(folds: list[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
     if len(folds) > 1 and sum(weights[fold].any() for fold in folds) < 2:
         raise CsvmError(
             "all rows with a weight above zero fall in one fold, so the others have nothing to "

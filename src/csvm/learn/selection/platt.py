@@ -8,14 +8,18 @@ def fit_sigmoid(
     positive: np.ndarray,
     weights: np.ndarray | None = None,
     guess: tuple[float, float] | None = None,
+    class_weights: np.ndarray | None = None,
 ) -> tuple[float, float]:
     """A and B of P(positive) = 1 / (1 + exp(A f + B)), from held-out scores f.
 
-    A `guess`, such as a similar problem's answer, saves steps.
+    A `guess`, such as a similar problem's answer, saves steps. Each row's `class_weights` multiply
+    its loss, but unlike `weights` they are no further evidence, so Platt's targets ignore them.
     """
     weights = np.ones(len(scores)) if weights is None else weights
     positives, negatives = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    if class_weights is not None and (costs := weights * class_weights).any():
+        weights = costs / costs.sum() * weights.sum()
     design = np.stack([scores, np.ones(len(scores))])
 
     def cross_entropy(point: np.ndarray) -> tuple[float, np.ndarray]:

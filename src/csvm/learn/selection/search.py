@@ -18,7 +18,8 @@ from csvm.base.parallel import distributed_map, job_count
 from csvm.base.progress import stage
 from csvm.learn.options import Options, model_line, seed_of
 from csvm.learn.problem import Problem
-from csvm.learn.selection.folds import FOLDS, make_folds, others
+from csvm.learn.selection.background import lacks_outliers, with_background
+from csvm.learn.selection.folds import FOLDS, choose_folds, others
 from csvm.learn.selection.held_out import ModelPath, Split, held_out_path
 from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled
 from csvm.learn.selection.space import Point, SearchSpace
@@ -84,21 +85,28 @@ class _Searcher:
         options = space.options
         self.models, self.problem, self.space = models, problem, space
         self.shares_work = bool(space.axes) and space.axes[-1].name in path_options
+        self.rows = len(problem)
         self.deadline = time.monotonic() + (options.time_limit or math.inf)
-        usual = "balanced-accuracy" if options.balanced else "accuracy"
+        unlabelled = lacks_outliers(problem)
+        if unlabelled and options.kernel == "precomputed":
+            raise CsvmError("with -t 4, one-class --tune needs rows labelled 1 and -1.")
+        usual = "balanced-accuracy" if options.balanced or unlabelled else "accuracy"
         self.metric = options.metric or ("mse" if problem.task == REGRESS else usual)
         self.best: Point = tuple(axis.start for axis in space.axes)
         self.trials: list[Trial] = []
         self.refusal: CsvmError | None = None
         # For each fold in use: its training rows, a random rank for each, and its shuffled rows.
         self.folds: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        folds = make_folds(problem, options.folds or FOLDS, options.seed, stratify)
+        folds = choose_folds(problem, options.folds or FOLDS, options.seed, stratify)
         rng = np.random.default_rng([seed_of(options), 4])
+        if unlabelled:
+            self.problem = with_background(problem, rng)
         for number, fold in enumerate(folds):
             if options.folds or sum(len(test) for *_, test in self.folds) < _ENOUGH_HELD_OUT:
                 train = others(folds, number)
                 ranks = rng.permutation(len(train)).argsort()
-                self.folds.append((train, ranks, rng.permutation(fold)))
+                test = np.r_[fold, len(problem) + fold] if unlabelled else fold
+                self.folds.append((train, ranks, rng.permutation(test)))
 
     def run(self) -> Search:
         sizes = [max(len(train) for train, *_ in self.folds)]
@@ -113,7 +121,7 @@ class _Searcher:
                 for _ in range(_STEPS):
                     self._evaluate(self._neighbours(thorough=first or not last))
                 if winner := self.scored.get(self.best):
-                    found.best, found.winner = self.space.at(self.best, len(self.problem)), winner
+                    found.best, found.winner = self.space.at(self.best, self.rows), winner
                 if time.monotonic() > self.deadline:
                     if not found.winner:
                         warn("--time ran out before any trial, so the options are the defaults.")
