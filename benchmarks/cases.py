@@ -217,6 +217,13 @@ def _linear() -> Iterator[Case]:
         options = f"-s {solver}"
         peers = (liblinear(options), *([multicore(options)] if solver <= 3 else []))
         yield Case("linear", name, csvm(f"--liblinear {options}"), peers)
+    for name in ("gaussian", "embeddings"):
+        for options in ("-s 0", "-s 1", "-s 2", "-s 3"):
+            peers = (liblinear(options), multicore(options))
+            yield Case("linear", name, csvm(f"--liblinear {options}"), peers, speedup=2)
+    for name in ("connect-4", "covtype-binary", "mnist", "20news-tfidf", "sector", "embeddings"):
+        for options in ("-s 4", "-s 5", "-s 6"):
+            yield Case("linear", name, csvm(f"--liblinear {options}"), (liblinear(options),))
     for options in ("-s 2 -v 5", "-s 2 -C"):
         ours = command(f"csvm-linear -q {options} train")
         yield Case("linear", "a9a", ours, (command(f"liblinear-train -q {options} train"),))

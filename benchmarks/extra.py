@@ -71,10 +71,28 @@ def from_mlbench(path):
     return frame.astype(float).to_numpy(), targets.to_numpy()
 
 
+def gaussian():
+    """2,000 training rows of 1,000 independent features, which a plane just separates."""
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(2500, 1000))
+    return matrix, np.sign(matrix @ rng.normal(size=1000) + 8 * rng.normal(size=2500))
+
+
+def embeddings():
+    """Rows of unit length in 20 classes, with a falling spectrum and a common mean."""
+    rng = np.random.default_rng(0)
+    labels, turn = rng.integers(20, size=6250), np.linalg.qr(rng.normal(size=(768, 768)))[0]
+    matrix = rng.normal(size=(6250, 768)) + 0.5 * rng.normal(size=(20, 768))[labels]
+    matrix = matrix * np.arange(1, 769) ** -0.5 @ turn + 0.1 * rng.normal(size=768)
+    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True), labels
+
+
 def makers():
     found = {
         "tall": partial(blobs, 250_000, 10, 2, 30, 0.5),
         "wide-dense": partial(blobs, 2_500, 1_500, 3, 8, 1.0),
+        "gaussian": gaussian,
+        "embeddings": embeddings,
         "wide-sparse": documents,
         "many-class": partial(blobs, 15_000, 20, 150, 2, 0.7),
         "imbalanced": partial(blobs, 60_000, 12, 2, 10, 0.7, rare_share=0.01),

@@ -107,6 +107,13 @@ class SparseRows(Stored):
             _loops.scatter(self.starts, self.indices, self.values, array)
         return array
 
+    def transposed(self) -> "SparseRows":
+        """A copy with a row for each column."""
+        starts = starts_from(np.bincount(self.indices, minlength=self.width))
+        indices, values = np.empty_like(self.indices), np.empty_like(self.values)
+        _loops.transpose(self.starts, self.indices, self.values, starts.copy(), indices, values)
+        return SparseRows(starts, indices, values, len(self))
+
     def to_sparse(self) -> "SparseRows":
         return self
 

@@ -3,6 +3,8 @@ import re
 import numpy as np
 import pytest
 
+from csvm.cli.compat.dialects import with_threads
+from csvm.learn.options import Options
 from tests.originals import original
 from tests.support import blobs, write_rows
 
@@ -20,7 +22,10 @@ def wording(text):
     return re.sub(r" *-?\d[\d.e+-]*", " N", text).splitlines()
 
 
-@pytest.mark.parametrize("flags", ["-s 0 -v 5", "-s 2 -B 1 -w1 3 -v 3", "-s 11 -v 4"])
+@pytest.mark.parametrize(
+    "flags",
+    ["-s 0 -v 5", "-s 2 -B 1 -w1 3 -v 3", "-s 11 -v 4", "-s 4 -v 3", "-s 5 -v 3", "-s 6 -B 1 -v 3"],
+)
 def test_cross_validation_uses_liblinears_folds(csvm, rows, flags):
     arguments = "-q", "-e", "1e-7", *flags.split(), rows
     ours, theirs = csvm("linear", *arguments).stdout, original("liblinear-train", *arguments)
@@ -36,6 +41,42 @@ def test_the_log_gives_liblinears_objective_and_support(csvm, rows, tmp_path):
     csvm("train", "--liblinear", "-e", "1e-4", "-c", "0.1", rows, "same")
     assert (tmp_path / "same").read_bytes() == (tmp_path / "rows.model").read_bytes()
     assert re.fullmatch(r"Accuracy = \S+% \(\d+/150\)\n", csvm("predict", rows, "same", "o").stdout)
+
+
+@pytest.mark.parametrize("flags", ["-s 4 -w1 2", "-s 5 -B 1", "-s 6"])
+def test_the_other_solvers_log_as_liblinear_does(csvm, rows, tmp_path, flags):
+    arguments = "-e", "1e-6", "-c", "0.05", *flags.split(), rows
+    ours = csvm("linear", *arguments).stdout.splitlines()[1:3]
+    theirs = original("liblinear-train", *arguments, tmp_path / "theirs").splitlines()[-2:]
+    assert wording("\n".join(ours)) == wording("\n".join(theirs))
+    assert figures(ours[0]) == pytest.approx(figures(theirs[0]), rel=1e-5)
+    assert "-s 4" in flags or ours[1] == theirs[1]
+
+
+def test_m_is_the_number_of_threads(csvm, rows, tmp_path):
+    for threads in (1, 3):
+        csvm("linear", "-m", threads, rows, threads)
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
+    assert with_threads(Options(liblinear=True, cache_size=3.0, jobs=8)).jobs == 3
+    assert with_threads(Options(kernel="rbf", cache_size=3.0)).jobs is None
+
+
+def test_a_one_class_model_is_the_same_as_text(csvm, tmp_path):
+    matrix = blobs(200)[0] + 5
+    rows = write_rows(tmp_path / "rows", matrix, np.ones(200))
+    for model, flags in (("native", []), ("text", ["--text-model"])):
+        csvm("linear", "-s", 21, "-n", 0.2, *flags, rows, model)
+        csvm("predict", rows, model, f"{model}.out")
+    header, weights = (tmp_path / "text").read_text().split("w\n")
+    start, rho = header.split("rho")
+    assert start == "solver_type ONECLASS_SVM\nnr_class 2\nnr_feature 4\nbias -1\n"
+    scores = matrix @ np.array(weights.split(), float) - float(rho)
+    clear = abs(scores) > 1e-6
+    for name in ("native.out", "text.out"):
+        assert (np.loadtxt(tmp_path / name) == np.sign(scores))[clear].all()
+    assert (scores < 0).mean() == pytest.approx(0.2, abs=0.02)
+    held_out = csvm("linear", "-s", 21, "-n", 0.2, "-v", 5, rows).stdout
+    assert figures(held_out)[0] == pytest.approx(80, abs=3)
 
 
 @pytest.mark.parametrize("flags", ["", "-s 0 -v 3 -c 0.01", "-s 11 -p 0.25 -B 1"])
@@ -58,7 +99,9 @@ def test_the_search_finds_liblinears_best(csvm, rows, tmp_path, flags):
         ("train", "-C -w-1 2", "Run: csvm-linear -C -w-1 2 rows"),
         ("train", "-C -t 2", "-C is LIBLINEAR's, which has no --kernel. Leave one out."),
         ("linear", "-C --tune", "both searches"),
-        ("linear", "-s 5", "The nearest is -s 2"),
+        ("linear", "-C -s 5", "only with -s 0, 2 or 11"),
+        ("linear", "-m 1.5", "-m counts threads"),
+        ("train", "-s 5 -m 2", "Run: csvm-linear -s 5 -m 2 rows"),
         ("linear", "-C -s 1", "only with -s 0, 2 or 11"),
         ("linear", "-C -s 2 --scale", "Use --tune"),
         ("linear", "-g 1", "-g does not apply"),

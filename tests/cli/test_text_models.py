@@ -69,7 +69,19 @@ def test_liblinears_models_are_read(csvm, tmp_path, flags, classes):
     assert_same_predictions(csvm, tmp_path, "liblinear-predict", flags[3] in "06")
 
 
-@pytest.mark.parametrize(("flags", "classes"), [("-s 0 -B 2", 3), ("-s 11", 3), ("-s 3 -B 1", 1)])
+@pytest.mark.parametrize(
+    ("flags", "classes"),
+    [
+        ("-s 0 -B 2", 3),
+        ("-s 11", 3),
+        ("-s 3 -B 1", 1),
+        ("-s 4", 1),
+        ("-s 4 -B 1", 2),
+        ("-s 4", 4),
+        ("-s 5 -B 1 -R", 3),
+        ("-s 6", 2),
+    ],
+)
 def test_liblinear_reads_our_models(csvm, tmp_path, flags, classes):
     write_data(tmp_path, classes)
     csvm("linear", "--text-model", *flags.split(), "train", "model")

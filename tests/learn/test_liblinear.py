@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from csvm.base.errors import CsvmError, CsvmWarning
-from csvm.learn.linear import learner as liblinear
+from csvm.learn.linear import solvers as liblinear
 from csvm.learn.modes import learner_for
 from csvm.learn.options import Options
 from csvm.learn.pose import pose
@@ -30,6 +30,11 @@ def weights_of(model, width, bias):
 
 def objective(solver, weights, matrix, labels, classes, cost, class_weight):
     scores = matrix @ weights
+    penalty = abs(weights).sum() if solver in (5, 6) else (weights**2).sum() / 2
+    if solver == 4:
+        own = labels[:, None] == classes
+        costs = cost * np.where(labels == 2, class_weight, 1)
+        return penalty + costs @ ((scores + ~own).max(axis=1) - scores[own])
     if solver >= 11:
         excess, costs = abs(scores - labels[:, None]) - 0.1, cost
     else:
@@ -37,12 +42,12 @@ def objective(solver, weights, matrix, labels, classes, cost, class_weight):
         excess = 1 - np.where(own, scores, -scores)
         costs = cost * np.where(own & (classes == 2), class_weight, 1)
     losses = np.maximum(excess, 0) ** (1 if solver in (3, 13) else 2)
-    losses = np.logaddexp(0, excess - 1) if solver in (0, 7) else losses
-    return (weights**2).sum() / 2 + (costs * losses).sum()
+    losses = np.logaddexp(0, excess - 1) if solver in (0, 6, 7) else losses
+    return penalty + (costs * losses).sum()
 
 
 @pytest.mark.parametrize("shape", ["narrow", "wide", "unscaled"])
-@pytest.mark.parametrize("solver", liblinear.SOLVERS)
+@pytest.mark.parametrize("solver", [one for one in liblinear.SOLVERS if one != 21])
 @pytest.mark.parametrize(("cost", "tol"), [(0.5, None), (30, 1e-5)])
 def test_the_objective_is_as_low_as_liblinears(tmp_path, shape, solver, cost, tol):
     matrix, labels = rows_of(shape)
@@ -58,12 +63,12 @@ def test_the_objective_is_as_low_as_liblinears(tmp_path, shape, solver, cost, to
     )  # fmt: skip
     ours = weights_of(model, matrix.shape[1], 2)
     rest = np.c_[matrix, np.full(len(matrix), 2)], labels, model.labels, cost, 3
-    slack = 1e-6 if tol else 1e-3
+    slack = (1e-4 if solver == 4 else 1e-6) if tol else 1e-3
     assert objective(solver, ours, *rest) <= objective(solver, theirs, *rest) * (1 + slack)
 
 
 @pytest.mark.parametrize("shape", ["narrow", "wide"])
-@pytest.mark.parametrize("solver", [0, 1, 3, 13])
+@pytest.mark.parametrize("solver", [0, 1, 3, 4, 5, 13])
 def test_a_row_weight_counts_as_copies_of_the_row(shape, solver):
     matrix, labels = rows_of(shape)
     weights = np.append([1, 1, 1], np.random.default_rng(0).integers(0, 3, len(labels) - 3))
@@ -98,7 +103,7 @@ def test_logistic_probabilities_need_no_flag():
 
 
 @pytest.mark.parametrize("shape", ["narrow", "wide"])
-@pytest.mark.parametrize("solver", [0, 2, 3])
+@pytest.mark.parametrize("solver", [0, 2, 3, 6])
 def test_warm_starts_reach_the_same_fits(shape, solver):
     matrix, labels = rows_of(shape)
     options = Options(liblinear=True, svm_type=solver, tol=1e-6)
@@ -112,7 +117,7 @@ def test_warm_starts_reach_the_same_fits(shape, solver):
 def test_newton_finishes_what_dual_descent_leaves(monkeypatch):
     matrix, labels = rows_of("wide")
     whole = fitted(matrix, labels, liblinear=True, tol=1e-6, bias=2)
-    monkeypatch.setattr(liblinear, "_DUAL_PASSES", 2)
+    monkeypatch.setattr(liblinear, "MAX_PASSES", 2)
     finished = fitted(matrix, labels, liblinear=True, tol=1e-6, bias=2)
     assert_allclose(finished.scores(raw(matrix)), whole.scores(raw(matrix)), atol=1e-4)
 
@@ -132,10 +137,9 @@ def test_rows_of_zeros_give_a_model(solver):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"svm_type": 4}, "Crammer.*-s 3"),
-        ({"svm_type": 5}, "L1.*-s 2"),
-        ({"svm_type": 6}, "L1.*-s 0"),
-        ({"svm_type": 21}, "one-class.*-s 2 -t 0"),
+        ({"svm_type": 21, "bias": 1}, "Leave out -B"),
+        ({"svm_type": 21, "probability": 1}, "-s 2 -t 0"),
+        ({"svm_type": 21, "tune": True}, "--tune does not go"),
         ({"svm_type": 9}, "unknown solver"),
         ({"svm_type": 0, "free_bias": True}, "-R needs -B 1"),
         ({"svm_type": 1, "free_bias": True, "bias": 1}, "-R needs"),

@@ -115,6 +115,16 @@ def dual_descent():
 
 
 @job(CONVERGENCE)
+def other_linear_solvers():
+    matrix, labels = blobs(40, 3)
+    for rows in (matrix, matrix * (matrix > 0.5)):
+        for solver in (4, 5, 6):
+            yield scores(rows, labels, liblinear=True, svm_type=solver, C=0.3, bias=1, tol=1e-3)
+    matrix, labels = scattered(150, 400, 0.01), np.arange(150) % 2
+    yield scores(matrix, labels, liblinear=True, svm_type=5, C=2, tol=1e-4)
+
+
+@job(CONVERGENCE)
 def pair_steps():
     matrix, labels = blobs(70, 3, classes=2)
     yield scores(matrix, labels, kernel="rbf", map="exact", cache_size=0.001)

@@ -35,6 +35,13 @@ def test_products_match_the_matrix(sparse, monkeypatch):
     assert_allclose(design.gram_dot(in_lanes(d), w), np.einsum("pij,pj->pi", grams, w))
 
 
+def test_rows_hundreds_wide_get_the_hessian_only_if_ill_conditioned():
+    matrix = np.random.default_rng(0).normal(size=(2000, 400))
+    assert not Design(DenseRows(matrix), 0, cost=1).narrow
+    assert Design(DenseRows(matrix), 0, cost=100).narrow
+    assert Design(DenseRows(matrix + 10), 0, cost=1).narrow
+
+
 @pytest.mark.parametrize("narrow", [True, False])
 @pytest.mark.parametrize("free_bias", [True, False])
 @pytest.mark.parametrize("kind", ["logistic", "squared", "regression"])

@@ -12,7 +12,9 @@ command.context_settings = {**command.context_settings, "default_map": {"libline
 command.help = """Train a linear model with LIBLINEAR's flags and defaults.
 
 -s is 0 or 7 for logistic regression, 1 (default) or 2 for the squared hinge, 3 for the hinge,
-11 or 12 for squared support vector regression, and 13 for plain.
+4 for Crammer and Singer's multi-class SVM, 5 and 6 for the squared hinge and logistic regression
+with an L1 penalty, 11 or 12 for squared support vector regression, 13 for plain, and 21 for one
+class. -m is the number of threads.
 MODEL_FILE defaults to the training file's name plus .model, in the current folder.
 """
 

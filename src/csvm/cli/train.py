@@ -111,7 +111,7 @@ def _options(chosen: dict[str, Any], searching: bool) -> Options:
     class_weight: dict[float, float] = {}
     for label, weight in chosen.pop("class_weight"):
         class_weight[label] = class_weight.get(label, 1.0) * weight
-    options = Options(**chosen, class_weight=class_weight)
+    options = dialects.with_threads(Options(**chosen, class_weight=class_weight))
     dialects.refuse_liblinear_flags(options, searching)
     if searching:
         options = dialects.search_options(options)

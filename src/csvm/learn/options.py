@@ -101,12 +101,13 @@ class Options:
     degree: int | None = _option(
         "-d", whole(0, HIGHEST_DEGREE), "The polynomial's degree, or the power set's.")
     coef0: float | None = _option("-r", NUMBER, "The constant of poly and sigmoid.")
-    nu: float | None = _option("-n", SHARE, "nu, for -s 1, 2 and 4.")
+    nu: float | None = _option("-n", SHARE, "nu, for -s 1, 2 and 4, and LIBLINEAR's 21.")
     epsilon: float | None = _option(
         "-p", NOT_NEGATIVE, "In regression, the error that costs nothing, in the target's units.")
     tol: float | None = _option(
         "-e", POSITIVE, "The stopping tolerance. Without an exact kernel, a relative duality gap.")
-    cache_size: float | None = _option("-m", POSITIVE, "MB for exact kernel values.")
+    cache_size: float | None = _option(
+        "-m", POSITIVE, "MB for exact kernel values. With --liblinear, threads.")
     shrinking: int | None = _option(
         "-h", ZERO_OR_ONE, "Shrinking, as in LIBSVM. The answer is the same.")
     probability: int | None = _option("-b", ZERO_OR_ONE, "1 also fits probabilities.")

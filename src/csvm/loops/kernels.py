@@ -84,25 +84,6 @@ def dense_sums(term: int, rows: np.ndarray, columns: np.ndarray, out: np.ndarray
                     add_terms(term, rows[row, feature], columns[feature], out[row])
 
 
-# pythran export invert(int64[], int32[], float32[], int64[], int32[], float32[])
-# pythran export invert(int64[], int32[], float64[], int64[], int32[], float64[])
-def invert(
-    starts: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    next_free: np.ndarray,
-    out_rows: np.ndarray,
-    out_values: np.ndarray,
-) -> None:
-    """Sort entries by column. `next_free` comes in as where each column starts."""
-    for row in range(len(starts) - 1):
-        for entry in range(abs(starts[row]), abs(starts[row + 1])):
-            place = next_free[indices[entry]]
-            next_free[indices[entry]] = place + 1
-            out_rows[place] = row
-            out_values[place] = values[entry]
-
-
 def add_list(
     term: int, x: float, at: int, stop: int, owners: np.ndarray, listed: np.ndarray, out: np.ndarray
 ) -> None:

@@ -7,8 +7,10 @@ as_written = ['-ffp-contract=off']
 # module: [its flags, whether wider vectors pay]
 modules = {
   'clusters': [reordered, true],
+  'crammer_singer': [reordered, true],
   'fourier': [reordered, true],
   'kernels': [reordered, true],
+  'lasso': [reordered, false],
   'linear': [reordered, true],
   'powerset': [[], false],
   'printer': [as_written, false],

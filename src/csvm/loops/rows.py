@@ -66,6 +66,25 @@ def gather(
             filled += 1
 
 
+# pythran export transpose(int64[], int32[], float32[], int64[], int32[], float32[])
+# pythran export transpose(int64[], int32[], float64[], int64[], int32[], float64[])
+def transpose(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    next_free: np.ndarray,
+    out_rows: np.ndarray,
+    out_values: np.ndarray,
+) -> None:
+    """Sort entries by column. `next_free` comes in as where each column starts."""
+    for row in range(len(starts) - 1):
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            place = next_free[indices[entry]]
+            next_free[indices[entry]] = place + 1
+            out_rows[place] = row
+            out_values[place] = values[entry]
+
+
 def sum_of_squares(values: np.ndarray) -> float:
     total = 0.0
     for entry in range(len(values)):

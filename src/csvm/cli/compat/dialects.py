@@ -6,10 +6,20 @@
 import math
 import shlex
 import sys
+from dataclasses import replace
 
 from csvm.base.errors import CsvmError, warn
 from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
-from csvm.learn.options import EPSILON_SVR, NU_SVC, NU_SVR, ONE_CLASS_SVM, Options, flag_of, given
+from csvm.learn.options import (
+    DECLARED,
+    EPSILON_SVR,
+    NU_SVC,
+    NU_SVR,
+    ONE_CLASS_SVM,
+    Options,
+    flag_of,
+    given,
+)
 from csvm.learn.problem import Problem
 
 _LIBLINEAR_SOLVERS = (5, 6, 7, 11, 12, 13, 21)
@@ -34,10 +44,20 @@ def refuse_liblinear_flags(options: Options, searching: bool) -> None:
         if not is_used:
             continue
         for name in given(options):
-            if not mode_of(Options(liblinear=True)).takes(name):
+            if name != "cache_size" and not mode_of(Options(liblinear=True)).takes(name):
                 other = flag_of(name)
                 raise CsvmError(f"{flag} is LIBLINEAR's, which has no {other}. Leave one out.")
         raise CsvmError(f"{flag} is LIBLINEAR's, and needs --liblinear. Run: {_as_linear()}")
+
+
+def with_threads(options: Options) -> Options:
+    """To LIBLINEAR's multi-core build -m is the number of threads, where LIBSVM's is megabytes."""
+    if options.cache_size is None or mode_of(options).original != LIBLINEAR:
+        return options
+    values, threads = DECLARED["jobs"].values, options.cache_size
+    if threads != int(threads) or not values.accepts(int(threads)):
+        raise CsvmError(f"-m counts threads here, and must be {values.wording}, not {threads:g}.")
+    return replace(options, cache_size=None, jobs=int(threads))
 
 
 def warn_of_look_alike(options: Options, problem: Problem) -> None:

@@ -43,7 +43,7 @@ def check_options(options: Options) -> None:
     if original == LIBLINEAR and options.probability:
         logistic = learner_for(options).gives_probabilities(replace(options, probability=None))
         if not logistic:
-            parts.append(Part("probabilities, except those of -s 0 and 7", "Leave out -b 1"))
+            parts.append(Part("probabilities, except those of -s 0, 6 and 7", "Leave out -b 1"))
     for part in parts[:1]:
         raise CsvmError(
             f"--text-model cannot hold {part.wording}. {part.way_out}, or drop --text-model."

@@ -19,7 +19,7 @@ from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
 from csvm.features.step import rows_per_block
 from csvm.loops.kernels import CAUCHY, JENSEN_SHANNON, PRODUCT
-from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse, starts_from
+from csvm.rows import DenseRows, Rows, SparseRows, stack_sparse
 
 SINGLE_ROUNDING = 2.0**-24
 # Smaller tiles would suit the cache, but their many short calls keep threads waiting for the GIL.
@@ -210,12 +210,7 @@ class Panel:
         if not points.layout.dense or self.kernel.form.term != PRODUCT:
             strided, columns = columns, aligned_zeros(columns.shape, points.dtype)
             columns[...] = strided
-        if rare is None:
-            return columns, None
-        lists = starts_from(np.bincount(rare.indices, minlength=rare.width))
-        owners, listed = np.empty_like(rare.indices), np.empty_like(rare.values)
-        _loops.invert(rare.starts, rare.indices, rare.values, lists.copy(), owners, listed)
-        return columns, SparseRows(lists, owners, listed, len(points))
+        return columns, None if rare is None else rare.transposed()
 
     def _sums(
         self, points: Points, first: int = 0, buffer: np.ndarray | None = None

@@ -60,11 +60,11 @@ def read(header: Header) -> Model:
 
 def write(model: Model, solver: int, bias: float, path: str) -> None:
     """`model` comes from the linear mode, with no step but the renumbering of features."""
-    features, regress = model.origin.last_index, model.task == REGRESS
+    features, classify = model.origin.last_index, model.task == CLASSIFY
     header = {
         "solver_type": SOLVER_NAMES[solver],
-        "nr_class": 2 if regress else len(model.labels),
-        "label": None if regress else model.labels,
+        "nr_class": len(model.labels) if classify else 2,
+        "label": model.labels if classify else None,
         "nr_feature": features,
         "bias": bias,
     }
@@ -73,6 +73,10 @@ def write(model: Model, solver: int, bias: float, path: str) -> None:
         (columns,) = model.steps
         assert isinstance(columns, Columns)
         used, weights, intercepts = columns.used, model.machine.weights, model.machine.intercepts
+    if solver == _ONE_CLASS:
+        header["rho"] = -intercepts[0]
+    if solver == _CRAMMER_SINGER and len(model.labels) == 2:  # Each class has a column even then.
+        weights, intercepts = np.hstack([weights, -weights]), np.append(intercepts, -intercepts)
     with writing(path) as stream:
         stream.write(header_text(header, "w"))
         for span in spans(features, _WEIGHTS_AT_ONCE // len(intercepts) + 1):

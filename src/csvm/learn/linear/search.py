@@ -11,7 +11,8 @@ from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import thread_map
 from csvm.base.progress import stage
 from csvm.learn.learner import Learner
-from csvm.learn.linear.learner import LOGISTIC, SOLVERS, solver_number
+from csvm.learn.linear.learner import solver_number
+from csvm.learn.linear.solvers import LOGISTIC, SOLVERS
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.learn.selection.folds import FOLDS, make_folds
@@ -42,7 +43,7 @@ def search_options(options: Options) -> Options:
     if options.svm_type is None:
         warn(f"Solver not specified. Using -s {_USUAL_SOLVER}")
         options = replace(options, svm_type=_USUAL_SOLVER)
-    if (solver := SOLVERS.get(solver_number(options))) and not solver.primal:
+    if (solver := SOLVERS.get(solver_number(options))) and not solver.searchable:
         raise CsvmError("-C searches only with -s 0, 2 or 11. Use one of those, or --tune.")
     return options
 

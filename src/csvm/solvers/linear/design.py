@@ -9,13 +9,32 @@ import numpy as np
 
 from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import spans, thread_map
-from csvm.features.step import rows_per_block
-from csvm.rows import Rows
+from csvm.features.step import fill_by_blocks, rows_per_block
+from csvm.rows import DenseRows, Rows, SparseRows
 
 _BLOCK_VALUES = 1 << 18
 _NARROW = 1500
 """BLAS forms the Hessian faster than CG inverts it, up to this width^2 for each value in a row."""
 _WIDEST_NARROW, _SMALL_WORK = 1024, 1 << 27
+_ALWAYS_NARROW, _WELL_CONDITIONED = 200, 3000
+"""Wider rows than this take few passes, which all classes share, up to this value of C |x|^2."""
+_DENSE_SHARE = 0.6
+
+
+def dense_if_full(rows: Rows) -> Rows:
+    """The rows as a matrix if that is no larger, as BLAS then takes them several times faster."""
+    if isinstance(rows, SparseRows) and len(rows.values) >= _DENSE_SHARE * len(rows) * rows.width:
+        dtype = rows.values.dtype
+        return DenseRows(
+            fill_by_blocks(
+                lambda block: block.to_array(dtype),
+                rows,
+                rows.width,
+                dtype,
+                rows_per_block(rows.width),
+            )
+        )
+    return rows
 
 
 def in_lanes(array: np.ndarray) -> np.ndarray:
@@ -29,27 +48,50 @@ def in_lanes(array: np.ndarray) -> np.ndarray:
 
 
 class Design:
-    """The matrix X = [rows, bias]. Its arguments and results have a row for each problem."""
+    """The matrix X = [rows, bias]. Its arguments and results have a row for each problem.
 
-    def __init__(self, rows: Rows, bias: float, free_bias: bool = False) -> None:
+    It is `narrow` if problems with C up to `cost` are best solved with the Hessian itself.
+    """
+
+    def __init__(
+        self, rows: Rows, bias: float, free_bias: bool = False, cost: float = np.inf
+    ) -> None:
         self.rows, self.bias, self.width = rows, float(bias), rows.width + 1
+        self.free_bias = bool(free_bias)
         self.penalised = np.append(np.ones(rows.width), float(not free_bias))
-        values, hessian_work = rows.values.size, max(len(rows), self.width) * self.width**2
-        cheap = hessian_work <= max(_NARROW * values, _SMALL_WORK)
-        self.narrow = cheap and self.width <= _WIDEST_NARROW
+        values, self.cost = rows.values.size, cost
         # Each block yields a vector as long as w, which must cost little beside its products.
-        count = max(1, values // max(_BLOCK_VALUES, 8 * self.width))
+        count = max(
+            1,
+            values
+            // max(_BLOCK_VALUES * (1 if isinstance(rows, SparseRows) else 4), 8 * self.width),
+        )
         cuts = spans(len(rows), -(-len(rows) // count)) or [slice(0, 0)]
         self._blocks = [(at, rows[at]) for at in cuts]
+
+    @cached_property
+    def narrow(self) -> bool:
+        work = max(len(self.rows), self.width) * self.width**2
+        if work <= _SMALL_WORK:
+            return True
+        if work > _NARROW * self.rows.values.size or self.width > _WIDEST_NARROW:
+            return False
+        return self.width <= _ALWAYS_NARROW or self.cost * self.norms.mean() > _WELL_CONDITIONED
 
     @cached_property
     def norms(self) -> np.ndarray:
         """Each row's squared length."""
         return self.rows.squared_norms() + self.bias**2
 
+    @cached_property
+    def single(self) -> "Design":
+        """For products in single precision, which would convert a matrix every time."""
+        rows = self.rows if isinstance(self.rows, SparseRows) else self.rows.astype(np.float32)
+        return Design(rows, self.bias, self.free_bias)
+
     def of_rows(self, chosen: np.ndarray) -> "Design":
         """The design of the rows with these numbers."""
-        return Design(self.rows[chosen], self.bias, not self.penalised[-1])
+        return Design(self.rows[chosen], self.bias, self.free_bias)
 
     def _forward(self, block: Rows, columns: np.ndarray) -> np.ndarray:
         scores = block.dot(columns[:-1])
@@ -68,22 +110,28 @@ class Design:
 
     def dot(self, weights: np.ndarray) -> np.ndarray:
         """X w."""
-        columns = np.ascontiguousarray(weights.T)
-        parts = thread_map(lambda block: self._forward(block[1], columns).T, self._blocks)
-        return np.ascontiguousarray(np.hstack(parts))
+        columns, out = in_lanes(weights), np.empty((len(weights), len(self.rows)))
+
+        def fill(block: tuple[slice, Rows]) -> None:
+            out[:, block[0]] = self._forward(block[1], columns).T[: len(weights)]
+
+        thread_map(fill, self._blocks)
+        return out
 
     def transposed_dot(self, per_row: np.ndarray) -> np.ndarray:
         """X' v."""
-        return self._sum(lambda at, block: self._back(block, per_row[:, at].T))
+        return self._sum(lambda at, block: self._back(block, in_lanes(per_row[:, at])))[
+            : len(per_row)
+        ]
 
     def diagonal(self, curvatures: np.ndarray) -> np.ndarray:
         """The diagonal of X' D X."""
 
         def term(at: slice, block: Rows) -> np.ndarray:
             squares = replace(block, values=np.square(block.values, dtype=float))
-            return self._back(squares, curvatures[:, at].T, 2)
+            return self._back(squares, in_lanes(curvatures[:, at]), 2)
 
-        return self._sum(term)
+        return self._sum(term)[: len(curvatures)]
 
     def gram_dot(self, curvatures: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """X' D X w. Here alone, `curvatures` has been through `in_lanes`."""

@@ -46,6 +46,7 @@ class Expanded:
     blocks: LocalBlocks | None = None
     strength: float = 1.0
     shuffled: bool = False  # The rows are known to be in random order.
+    separable: bool = False  # Or nearly, so that C does not bound the duals and is no guide.
 
     @property
     def run_length(self) -> int:
@@ -78,6 +79,14 @@ class Loss:
     def only(self, problems: np.ndarray) -> "Loss":
         """The problems with these numbers."""
         return self if self.positives is None else replace(self, positives=self.positives[problems])
+
+    def signs_and_costs(self, problem: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's t_i and C_i in one problem of classification."""
+        assert self.positives is not None
+        positive = self.targets == self.positives[problem]
+        if self.negative_costs is None:
+            return 2.0 * positive - 1, self.costs
+        return 2.0 * positive - 1, np.where(positive, self.costs, self.negative_costs)
 
     @property
     def problems(self) -> int:
@@ -144,6 +153,7 @@ def solve(
     # Few rows share a local block, so it does less to worsen the conditioning than the shared part.
     condition = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
     damping, lanes = _plan(rows.shared, loss, condition * (2 if loss.squared else 0.25))
+    damping = 1.0 if rows.separable else damping
     norms += local_norms
     job = _Job(
         rows,
@@ -166,8 +176,13 @@ def solve(
     solution.weights = np.ascontiguousarray(solution.weights)
     numbers = (norms, solution.objectives, solution.weights, solution.local)
     if not all(np.isfinite(array).all() for array in numbers):
-        raise CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
+        raise overflow()
     return solution
+
+
+def overflow() -> CsvmError:
+    """The refusal of a run whose numbers are no longer finite."""
+    return CsvmError("the numbers overflow in training. Scale the data (--scale) or lower -c.")
 
 
 def _plan(shared: Rows, loss: Loss, condition: float) -> tuple[float, int]:

@@ -13,16 +13,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csvm.base.errors import CsvmError
 from csvm.base.memory import require_memory
 from csvm.base.parallel import checkpoint, distributed_map, spans, thread_map
 from csvm.base.progress import stage
 from csvm.solvers.linear.design import Design, in_lanes
-from csvm.solvers.linear.dual import Loss
+from csvm.solvers.linear.dual import Loss, overflow
+from csvm.solvers.linear.losses import Logistic
 
 MAX_STEPS = 1000
-_TOGETHER = 16
-_ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
+TOGETHER = 16  # Problems that share each fetch of a row.
+ROUNDING = 1e-14  # Of P: a step that gains less has met the limit of double precision.
 _SHARPENING, _LEAST_SMOOTHING = 0.3, 1e-6
 # Where C |x|^2 is huge, a step changes few rows' sides. So the loss starts smoother, and sharpens
 # once what is left to gain is a small share of |w|^2.
@@ -70,7 +70,7 @@ def minimise(
     hessian: CachedHessian | None = None,
 ) -> list[Primal]:
     """Solve every problem of `loss` to a relative gap, from the rows of `start` if given."""
-    groups = spans(loss.problems, 1 if design.narrow else _TOGETHER)
+    groups = spans(loss.problems, 1 if design.narrow else TOGETHER)
     numbers = (loss.problems + 8 * groups[-1].stop - 8 * groups[-1].start) * design.width
     require_memory(8 * numbers, f"the weights of {loss.problems} classes", "Use --hash-bits.")
     parts = distributed_map(
@@ -99,7 +99,8 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
             if not live:
                 break
             if design.narrow:  # Then the group is one problem.
-                directions = _exact_direction(design, live[0].gram(curvatures[0]), gradients[0])
+                gram = live[0].gram(curvatures[0])
+                directions = exact_direction(gram, design.penalised, gradients[0])[None]
             else:
                 directions = _directions(design, curvatures[going], gradients[going])
             for one, *its in zip(live, directions, design.dot(directions), strict=True):
@@ -114,10 +115,7 @@ class _Problem:
         self.scores, self.costs = np.zeros(len(loss.targets)), loss.costs
         self.signs, self.hessian = None, job.hessian
         if loss.positives is not None:
-            positive = loss.targets == loss.positives[number]
-            self.signs = 2.0 * positive - 1
-            if loss.negative_costs is not None:
-                self.costs = np.where(positive, loss.costs, loss.negative_costs)
+            self.signs, self.costs = loss.signs_and_costs(number)
         self.hinge = not job.logistic and not loss.squared
         # The loss has the slope e / smoothing: without end if squared, and up to 1 for the hinge.
         self.smoothing = 0.5
@@ -143,8 +141,7 @@ class _Problem:
         scores = self.scores if scores is None else scores
         excess, signs = self.excess(scores + self.offsets if self.hinge else scores)
         if self.job.logistic:
-            alphas = 1 / (1 + np.exp(np.minimum(1 - excess, 700)))
-            curvatures = alphas * (1 - alphas)
+            alphas, curvatures = Logistic().derivatives(1 - excess)
         else:
             alphas = np.clip(excess / self.smoothing, 0, 1 if self.hinge else None)
             curved = (excess >= 0) & (alphas < 1) if self.hinge else excess >= 0
@@ -154,7 +151,7 @@ class _Problem:
     def objective(self) -> float:
         excess, _ = self.excess(self.scores)
         if self.job.logistic:
-            losses = np.maximum(excess - 1, 0) + np.log1p(np.exp(-abs(excess - 1)))
+            losses = Logistic().values(1 - excess)
         else:
             losses = np.maximum(excess, 0) ** (1 if self.hinge else 2)
         return float(self.job.design.penalised @ self.w**2 / 2 + self.costs @ losses)
@@ -163,9 +160,7 @@ class _Problem:
         """Whether the problem is solved. Notes if only its smoothed form is."""
         objective, gap = self.objective(), float(gradient @ gradient) / 2
         if not np.isfinite(objective + gap):
-            raise CsvmError(
-                "the numbers overflow in training. Scale the data (--scale) or lower -c."
-            )
+            raise overflow()
         self.gradient, self.support = gradient, int(np.count_nonzero(slopes))
         if not self.hinge and self.smoothing > self.least_smoothing:
             self.inner_solved = min(gap, self.gain) <= _EASED_GAIN * float(self.w @ self.w)
@@ -177,7 +172,7 @@ class _Problem:
             smoothing_gap += slopes @ errors + self.job.loss.tube * abs(slopes).sum()
         # On unscaled rows the gap overstates the error vastly, and the last gain is a better guide.
         strict = self.job.design.narrow or self.hinge
-        share = _ROUNDING if strict else max(self.job.tolerance / 4, _ROUNDING)
+        share = ROUNDING if strict else max(self.job.tolerance / 4, ROUNDING)
         gap = 0.0 if self.gain <= share * objective else gap
         if gap + smoothing_gap <= allowed:
             return True
@@ -223,7 +218,7 @@ class _Problem:
             earlier, gram = self.hessian
             ratio = level / earlier.max()
             change = curvatures - ratio * earlier
-            change[abs(change) <= _ROUNDING * level] = 0
+            change[abs(change) <= ROUNDING * level] = 0
             if 4 * np.count_nonzero(change) < np.count_nonzero(curvatures):
                 gram = ratio * gram + design.gram(change.clip(0)) - design.gram((-change).clip(0))
                 self.hessian = curvatures, gram
@@ -250,12 +245,13 @@ def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -
     return np.vstack(thread_map(from_curved_rows, range(len(curvatures))))
 
 
-def _exact_direction(design: Design, gram: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    hessian = gram + np.diag(design.penalised)
+def exact_direction(gram: np.ndarray, penalised: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Newton's step for the Hessian gram + diag(penalised)."""
+    hessian = gram + np.diag(penalised)
     units = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-10))
     # Beside huge features the penalty is lost to rounding, and repeated ones would be singular.
-    balanced = hessian * units * units[:, None] + 1e-13 * np.eye(design.width)
-    return -(units * np.linalg.solve(balanced, units * gradient))[None]
+    balanced = hessian * units * units[:, None] + 1e-13 * np.eye(len(gram))
+    return -units * np.linalg.solve(balanced, units * gradient)
 
 
 def _conjugate_directions(
@@ -272,6 +268,7 @@ def _conjugate_directions(
     # The diagonal alone can be worse than none, hence the blend (Hsia, Chiang & Lin, 2018).
     scales, penalised = (1 / (1 + 0.01 * diagonal)).astype(real), design.penalised.astype(real)
     by_row = in_lanes(curvatures.astype(real))
+    design = design.single if real is np.float32 else design
     directions = np.zeros(gradients.shape, real)
     residuals = (gradients / -np.maximum(norms, 1e-300)).astype(real)
     searches = scales * residuals

@@ -34,6 +34,16 @@ class Proximal:
         for w, y, old in zip(self.weights, self.centres, self.previous, strict=False):
             y[:] = old[:] = w
 
+    def set_damping(self, damping: float) -> None:
+        """Go on with another damping below 1. The centres move so that w and v stay as they are."""
+        if self.damping == 1:
+            self.centres = [w.copy() for w in self.weights]
+            self.previous = [w.copy() for w in self.weights]
+        ratio = (1 / self.damping - 1) / (1 / damping - 1)
+        for w, y in zip(self.weights, self.centres, strict=True):
+            y[:] = w - ratio * (w - y)
+        self.damping = damping
+
     def measure(self) -> tuple[np.ndarray, np.ndarray]:
         """|v|^2 and |w - v|^2 of each problem."""
         squared = self._dot(self.weights, self.weights)

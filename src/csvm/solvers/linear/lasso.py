@@ -1,0 +1,157 @@
+"""The quadratic model that a proximal Newton step minimises, by coordinate descent.
+
+    minimise  g.d + 1/2 d' X' D X d + sum_j penalties_j |w_j + d_j|
+
+Few or dense features get the Hessian X' D X itself, so that a pass costs nothing for each row (the
+"covariance updates" of Friedman, Hastie & Tibshirani, 2010). Where passes crawl, as they do on
+correlated features, it also gives the exact minimum for the weights' present signs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.parallel import checkpoint, spans, thread_map
+from csvm.features.step import rows_per_block
+from csvm.rows import DenseRows, Rows, SparseRows
+from csvm.solvers.linear.design import Design
+from csvm.solvers.linear.dual import overflow
+
+_FORCING = 0.1  # The share of the KKT violations that may be left.
+_BLAS_SPEED = 80  # Products in the Hessian that cost as much as one value in a pass.
+_CHEAP, _DEAR = 10, 200  # Costs of the Hessian, in passes.
+_WIDEST_HESSIAN = 2048
+_PASSES_AT_ONCE, _MOST_PASSES, _MOST_SOLVES = 5, 100, 20
+
+_loops = loops.load("lasso")
+
+
+def root_of_hessian(design: Design, curvatures: np.ndarray, chosen: np.ndarray) -> Rows:
+    """sqrt(D) X, for the rows that have curvature and the `chosen` columns, which ascend."""
+    rows, curved = design.rows, np.flatnonzero(curvatures)
+    roots, features = np.sqrt(curvatures[curved]), chosen[chosen < rows.width]
+    if isinstance(rows, DenseRows):
+        matrix = np.full((len(curved), len(chosen)), design.bias)
+        for span in spans(len(curved), rows_per_block(8 * rows.width)):
+            matrix[span, : len(features)] = rows.values[curved[span]].take(features, axis=1)
+        matrix *= roots[:, None]
+        return DenseRows(matrix)
+    places = np.full(rows.width, -1, np.int32)
+    places[features] = np.arange(len(features))
+    room = (rows.starts[curved + 1] - rows.starts[curved]).sum()
+    starts = np.zeros(len(curved) + 1, np.int64)
+    indices, values = np.empty(room, np.int32), np.empty(room)
+    _loops.submatrix(
+        rows.starts, rows.indices, rows.values, curved, roots, places, starts, indices, values
+    )
+    indices, values = indices[: starts[-1]], values[: starts[-1]]
+    if len(features) < len(chosen):
+        indices = np.insert(indices, starts[1:], len(features))
+        values = np.insert(values, starts[1:], design.bias * roots)
+        starts += np.arange(len(starts))
+    return SparseRows(starts, indices, values, len(chosen))
+
+
+@dataclass(eq=False)
+class Lasso:
+    """The arrays have an element for each column of `root`."""
+
+    root: Rows  # sqrt(D) X
+    least_diagonal: np.ndarray | float  # The Hessian's is raised to this.
+    gradient: np.ndarray
+    w: np.ndarray
+    penalties: np.ndarray
+    rough: bool  # Whether single precision will do for the Hessian.
+    rng: np.random.Generator
+
+    def solve(self) -> np.ndarray:
+        """w + d, in which unused weights are exactly zero."""
+        root, count, new = self.root, len(self.w), self.w.copy()
+        price = (len(root) + count) * count**2 / _BLAS_SPEED / (root.values.size + 20 * count)
+        wide = count > _WIDEST_HESSIAN or price > _DEAR
+        if wide or price > _CHEAP:  # Plain passes go on until they have cost as much.
+            features = root.to_sparse().transposed()
+            passes = _MOST_PASSES if wide else min(int(price), _MOST_PASSES)
+            if self._descend(features, self.gradient.copy(), new, passes) or wide:
+                return new
+        hessian = self._gram()
+        np.fill_diagonal(hessian, self._regularised(hessian.diagonal()))
+        for _ in range(_MOST_SOLVES):
+            slopes = self.gradient + hessian @ (new - self.w)
+            if self._descend(hessian, slopes, new, 10 + count // 8):
+                break
+            _solve_on_support(hessian, slopes, new, self.penalties)
+        return new
+
+    def _regularised(self, diagonal: np.ndarray) -> np.ndarray:
+        """Enough to outweigh rounding, so that repeated features leave the Hessian definite."""
+        raised = diagonal * (1 + (1e-5 if self.rough else 1e-11)) + 1e-12
+        return np.maximum(raised, self.least_diagonal)
+
+    def _descend(
+        self, matrix: SparseRows | np.ndarray, slopes: np.ndarray, new: np.ndarray, passes: int
+    ) -> bool:
+        """Passes on the Hessian, or on the transposed root. Returns whether they sufficed."""
+        if isinstance(matrix, SparseRows):
+            features, hessian, own = matrix, np.zeros((0, 0)), matrix.squared_norms()
+            diagonal = self._regularised(own)
+        else:
+            features, hessian = self.root[:0].to_sparse(), matrix
+            own = diagonal = matrix.diagonal().copy()
+        # Each weight's violation is the size of its least subgradient.
+        at_zero = np.maximum(abs(self.gradient) - self.penalties, 0)
+        elsewhere = abs(self.gradient + self.penalties * np.sign(self.w))
+        tolerance = _FORCING * np.where(self.w == 0, at_zero, elsewhere).sum()
+        orders, scores = (
+            np.tile(np.arange(len(new)), (_PASSES_AT_ONCE, 1)),
+            np.zeros(len(self.root)),
+        )
+        for _ in range(0, passes, _PASSES_AT_ONCE):
+            checkpoint()
+            left = _loops.descend(
+                self.rng.permuted(orders, axis=1), features.starts, features.indices,
+                features.values, hessian, diagonal, diagonal - own, self.penalties,
+                slopes, new, scores, tolerance,
+            )  # fmt: skip
+            if left <= tolerance:
+                return True
+        return False
+
+    def _gram(self) -> np.ndarray:
+        root, dtype = self.root, np.float32 if self.rough else np.float64
+
+        def term(run: slice) -> np.ndarray:
+            total, rows = np.zeros((root.width, root.width)), root[run]
+            for span in spans(len(rows), max(rows_per_block(4 * root.width), 1024)):
+                checkpoint()
+                tile = rows[span].to_array(dtype)
+                total += tile.T @ tile
+            return total
+
+        runs = spans(len(root), max(4 * rows_per_block(root.width), len(root) // 8))
+        gram = sum(thread_map(term, runs), np.zeros((root.width, root.width)))
+        if np.isfinite(gram).all():
+            return gram
+        if not self.rough:
+            raise overflow()
+        self.rough = False
+        return self._gram()
+
+
+def _solve_on_support(
+    hessian: np.ndarray, slopes: np.ndarray, w: np.ndarray, penalties: np.ndarray
+) -> None:
+    """Move w towards the minimum for its present signs. Weights that cross zero stop there."""
+    used = np.flatnonzero(w)
+    block, old = hessian[np.ix_(used, used)], w[used]
+    slopes = slopes[used] + penalties[used] * np.sign(old)
+    units = 1 / np.sqrt(block.diagonal())
+    direction = -units * np.linalg.solve(block * units * units[:, None], units * slopes)
+    crossing = (old * direction < 0) & (penalties[used] > 0)
+    ends = np.where(crossing, -old / np.where(crossing, direction, 1), np.inf)
+    lengths = np.geomspace(max(ends.min(initial=1), 1e-300), 1, 12)[:, None]
+    steps = np.where(lengths >= ends, -old, lengths * direction)
+    w[used] += steps[np.argmin(np.vecdot(steps, slopes + steps @ block / 2))]

@@ -1,0 +1,43 @@
+"""The smooth losses of classification, as functions of the margins m = t w.x."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class MarginLoss(Protocol):
+    def values(self, margins: np.ndarray) -> np.ndarray:
+        """Each row's loss."""
+
+    def derivatives(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Minus the first derivatives, which are the dual variables a, and the second."""
+
+    def dual_values(self, alphas: np.ndarray) -> np.ndarray:
+        """The least of loss(m) + a m over all m."""
+
+
+class Logistic:
+    """log(1 + exp(-m))."""
+
+    def values(self, margins: np.ndarray) -> np.ndarray:
+        return np.maximum(-margins, 0) + np.log1p(np.exp(-abs(margins)))
+
+    def derivatives(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        alphas = 1 / (1 + np.exp(np.minimum(margins, 700)))
+        return alphas, alphas * (1 - alphas)
+
+    def dual_values(self, alphas: np.ndarray) -> np.ndarray:
+        return -alphas * np.log(alphas + 1e-300) - (1 - alphas) * np.log(1 - alphas + 1e-300)
+
+
+class SquaredHinge:
+    """max(0, 1 - m)^2."""
+
+    def values(self, margins: np.ndarray) -> np.ndarray:
+        return np.square(np.maximum(1 - margins, 0))
+
+    def derivatives(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return 2 * np.maximum(1 - margins, 0), 2.0 * (margins <= 1)
+
+    def dual_values(self, alphas: np.ndarray) -> np.ndarray:
+        return alphas - np.square(alphas) / 4

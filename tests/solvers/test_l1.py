@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from csvm.base.errors import CsvmError
+from csvm.base.parallel import using_cores
+from csvm.rows import DenseRows
+from csvm.solvers.linear import lasso
+from csvm.solvers.linear.design import Design
+from csvm.solvers.linear.dual import Loss
+from csvm.solvers.linear.l1 import minimise_l1
+from tests.support import blobs
+
+POSITIVES = np.array([1.0, 3.0])
+
+
+def problem_of(shape):
+    rng = np.random.default_rng(0)
+    if shape == "wide":  # Most features are too slight ever to be used.
+        matrix, labels = blobs(150, 900, noise=3)
+        matrix *= (rng.random(matrix.shape) < 0.05) * np.where(np.arange(900) < 300, 1, 0.003)
+    else:
+        matrix, labels = blobs(300, 12, noise=2)
+    if shape == "collinear":
+        matrix = np.hstack([np.eye(3)[np.digitize(column, [-1, 1])] for column in matrix.T])
+    if shape == "unscaled":
+        matrix = (matrix + 20) * np.geomspace(1e-3, 1e3, 12)
+    costs = rng.integers(0, 4, len(labels)) / 2
+    return matrix, Loss(labels, POSITIVES, costs, True, 0.0, 0.5 * costs)
+
+
+def design_of(matrix, sparse=True, bias=2.0, free_bias=False):
+    return Design(DenseRows(matrix).to_sparse() if sparse else DenseRows(matrix), bias, free_bias)
+
+
+def loss_and_gradient(w, matrix, loss, positive, logistic):
+    matrix, own = np.c_[matrix, np.full(len(matrix), 2)], loss.targets == positive
+    signs, costs = np.where(own, 1, -1), np.where(own, loss.costs, loss.negative_costs)
+    margins = signs * (matrix @ w)
+    values = np.logaddexp(0, -margins) if logistic else np.maximum(1 - margins, 0) ** 2
+    slopes = -expit(-margins) if logistic else -2 * np.maximum(1 - margins, 0)
+    return costs @ values, (costs * signs * slopes) @ matrix
+
+
+@pytest.mark.parametrize("shape", ["narrow", "wide", "collinear", "unscaled"])
+@pytest.mark.parametrize(("sparse", "free_bias"), [(True, False), (True, True), (False, True)])
+@pytest.mark.parametrize("logistic", [True, False])
+def test_the_kkt_conditions_hold_with_exact_zeros(shape, sparse, free_bias, logistic):
+    matrix, loss = problem_of(shape)
+    design = design_of(matrix, sparse, free_bias=free_bias)
+    penalties = np.append(np.ones(matrix.shape[1]), not free_bias)
+    tight, usual = (minimise_l1(design, loss, logistic, gap) for gap in (1e-12, 9e-4))
+    for answer, rough, positive in zip(tight, usual, POSITIVES, strict=True):
+        w = answer.weights
+        total, gradient = loss_and_gradient(w, matrix, loss, positive, logistic)
+        assert answer.converged and rough.converged
+        assert answer.objective == pytest.approx(total + penalties @ abs(w), rel=1e-9)
+        assert_allclose(gradient[w != 0], -(penalties * np.sign(w))[w != 0], atol=1e-2)
+        assert (abs(gradient[w == 0]) <= 1 + 1e-3).all()
+        assert rough.objective <= answer.objective * 1.001
+        if shape == "wide":
+            assert np.count_nonzero((rough.weights != 0) != (w != 0)) <= 0.05 * np.count_nonzero(w)
+
+
+@pytest.mark.parametrize("hessian", [True, False])
+@pytest.mark.parametrize("logistic", [True, False])
+def test_it_matches_a_general_optimiser_on_split_weights(logistic, hessian, monkeypatch):
+    monkeypatch.setattr(lasso, "_WIDEST_HESSIAN", 2048 * hessian)
+    matrix, loss = problem_of("narrow")
+
+    def objective(parts):
+        total, gradient = loss_and_gradient(parts[:13] - parts[13:], matrix, loss, 1, logistic)
+        return total + parts.sum(), 1 + np.append(gradient, -gradient)
+
+    best = minimize(objective, np.zeros(26), jac=True, bounds=[(0, None)] * 26, tol=1e-14)
+    answer = minimise_l1(design_of(matrix), loss, logistic, 1e-12)[0]
+    assert_allclose(answer.weights, best.x[:13] - best.x[13:], atol=1e-5)
+
+
+@pytest.mark.parametrize("logistic", [True, False])
+def test_a_warm_start_saves_the_steps(logistic):
+    matrix, loss = problem_of("wide")
+    cold = minimise_l1(design_of(matrix), loss, logistic, 1e-10)
+    start = np.array([answer.weights for answer in cold])
+    warm = minimise_l1(design_of(matrix), loss, logistic, 1e-4, start=start)
+    assert [answer.steps for answer in warm] == [0, 0]
+    assert_array_equal([answer.weights for answer in warm], start)
+
+
+def test_threads_change_nothing():
+    matrix, labels = blobs(300, 30, classes=20, noise=2)
+    loss, found = Loss(labels, np.arange(1.0, 21), np.full(300, 0.1)), []
+    for jobs in (1, 3):
+        with using_cores(jobs):
+            found.append([one.weights for one in minimise_l1(design_of(matrix), loss, True, 1e-3)])
+    assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("logistic", [True, False])
+def test_overflow_is_refused(logistic):
+    matrix, loss = problem_of("narrow")
+    with np.errstate(all="ignore"), pytest.raises(CsvmError, match="overflow"):
+        minimise_l1(design_of(matrix * 1e200), loss, logistic, 1e-3)
