@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VENV_PYTHON := .venv/bin/python
 PIP_INSTALL := $(VENV_PYTHON) -m pip install --quiet
 SOURCES := pyproject.toml meson.build $(shell find src -name '*.py' -o -name meson.build)
-EVERYTHING := .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask
+EVERYTHING := .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask .venv/extra-tables
 # $(call install-listed,KEYS) installs one of pyproject.toml's lists of requirements.
 install-listed = $(VENV_PYTHON) -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' | $(PIP_INSTALL) -r /dev/stdin
@@ -33,11 +33,11 @@ lint: $(EVERYTHING) ## check formatting, style and types
 	$(VENV_PYTHON) -m ruff check .
 	$(VENV_PYTHON) -m mypy
 
-fuzz: .venv/has-csvm ## fuzz the readers and the model loader (FUZZ_ROUNDS, FUZZ_SEED)
+fuzz: .venv/has-csvm .venv/extra-tables ## fuzz the readers and the model loader (FUZZ_ROUNDS, FUZZ_SEED)
 	$(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
 	CSVM_LOOPS=python $(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
 
-bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/has-peers ## time csvm and its peers (DATA, ARGS)
+bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-tables .venv/has-peers ## time csvm and its peers (DATA, ARGS)
 	$(VENV_PYTHON) -m benchmarks "$(DATA)" $(ARGS)
 
 figures: .venv/has-csvm .venv/extra-plot ## redraw the pictures in docs/figures
@@ -70,6 +70,7 @@ $(VENV_PYTHON):
 .venv/has-peers: | $(VENV_PYTHON)
 	$(PIP_INSTALL) rdata
 	-$(PIP_INSTALL) scikit-learn-intelex
+	-$(PIP_INSTALL) lightgbm
 	-$(PIP_INSTALL) liblinear-multicore
 	-cd .venv && apt-get download r-cran-mlbench && dpkg -x r-cran-mlbench_*.deb mlbench
 	@touch $@

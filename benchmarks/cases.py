@@ -19,6 +19,7 @@ from benchmarks.jobs import (
     intelex,
     liblinear,
     libsvm,
+    lightgbm,
     multicore,
     probe,
     sklearn,
@@ -75,11 +76,11 @@ def cases_for(datasets: dict[str, Dataset]) -> list[Case]:
     smallest = min(datasets.values(), key=lambda data: (data.name != "heart_scale", data.size))
     cases = [Case("start-up", smallest.name, csvm(), (START_UP,), "fit", speedup=1 / 1.3)]
     for data in datasets.values():
-        if data.name not in SPECIAL_PURPOSE:
+        if data.name not in SPECIAL_PURPOSE and not data.table:
             cases += _default_model(data)
     for more in (_scale_and_paper, _exact_kernels, _maps, _linear, _tuning, _python, _cores):
         cases += more()
-    cases += _steps(datasets)
+    cases += [*_tables(), *_steps(datasets)]
     return [case for case in cases if {case.data, case.peer_data or case.data} <= set(datasets)]
 
 
@@ -238,6 +239,13 @@ def _tuning() -> Iterator[Case]:
             peers, speedup = (libsvm(),), 1 / 3
         yield Case("tuning", name, csvm("--tune"), peers, speedup=speedup, score=score - 0.3)
     yield Case("tuning", "covtype-binary", csvm("--tune"), score=97.0)
+
+
+def _tables() -> Iterator[Case]:
+    ours, peer = csvm("--label churn --id account"), lightgbm("churn", "account")
+    yield Case("tables", "churn-csv", ours, (peer,), speedup=1)
+    for name in ("churn-csv", "letter"):
+        yield Case("serving", name, probe("csvm", "serve"), part="step", seconds=1e-3)
 
 
 def _python() -> Iterator[Case]:

@@ -19,6 +19,7 @@ class Dataset:
     rows: int  # This and the rest are estimated from the file's start.
     features: int
     regression: bool
+    table: bool = False  # CSV, with a header, and the class last. Its name ends in -csv.
 
 
 def find_pairs(folder: Path, unpacked: Path) -> dict[str, Dataset]:
@@ -56,6 +57,9 @@ def rows_of(path: Path):
 
 
 def _describe(name: str, train: Path, test: Path) -> Dataset:
+    if name.endswith("-csv"):
+        features, rows = next(rows_of(train)).count(b","), sum(1 for _ in rows_of(train)) - 1
+        return Dataset(name, train, test, train.stat().st_size, rows, features, False, table=True)
     labels, features, sampled_bytes = Counter(), 0, 0
     for row in islice(rows_of(train), SAMPLED_ROWS):
         labels[float(row.split(None, 1)[0])] += 1

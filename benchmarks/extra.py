@@ -137,11 +137,40 @@ def write_tenfold(train, test, stem):
     shutil.copy(test, f"{stem}.test")
 
 
+def write_churn(stem, rows=1_600_000):
+    """A CSV table of 100 MB, with ids, categories, dates and blanks, and 25 MB to test."""
+    import pandas as pd
+
+    rng, count = np.random.default_rng(0), rows * 5 // 4
+    table = pd.DataFrame(
+        {
+            "account": np.char.zfill(rng.permutation(count).astype(str), 7),
+            "plan": rng.choice(["Basic", "Plus", "Pro"], count),
+            "city": rng.choice(["Köln", "New York", "Oslo", "Paris", "São Paulo"], count),
+            "tenure": rng.integers(72, size=count),
+            "monthly": rng.gamma(4, 20, count).round(2),
+            "income": rng.lognormal(10.5, 0.5, count).round(2),
+            "paperless": rng.choice(["Yes", "No"], count),
+            "joined": np.datetime64("2020-01-01") + rng.integers(1500, size=count),
+            "balance": rng.normal(0, 900, count).round(2),
+        }
+    )
+    odds = 1.5 * (table.plan == "Basic") - table.tenure / 20 + table.monthly / 50 - 1.5
+    odds += 2 * ((table.paperless == "Yes") & (table.balance < 0)) + (table.joined.dt.year > 2022)
+    table["churn"] = np.where(rng.logistic(size=count) < 2 * odds, "Yes", "No")
+    table.loc[rng.random(count) < 0.1, "income"] = np.nan
+    for part, chosen in (("train", table[:rows]), ("test", table[rows:])):
+        chosen.to_csv(stem.with_name("partial"), index=False)
+        stem.with_name("partial").replace(f"{stem}.{part}")
+
+
 def main(folder, *covtype):
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, make in makers().items():
         if not Path(folder, f"{name}.test").exists():
             write_split(*make(), Path(folder, name))
+    if not Path(folder, "churn-csv.test").exists():
+        write_churn(Path(folder, "churn-csv"))
     if covtype and not Path(folder, "covtype-tenfold.test").exists():
         write_tenfold(*covtype, Path(folder, "covtype-tenfold"))
 

@@ -10,7 +10,12 @@ from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 INTELEX, MULTICORE = "scikit-learn-intelex", "liblinear-multicore"
-_MODULES = {INTELEX: "sklearnex", MULTICORE: "liblinear", "scikit-learn": "sklearn"}
+_MODULES = {
+    INTELEX: "sklearnex",
+    MULTICORE: "liblinear",
+    "scikit-learn": "sklearn",
+    "LightGBM": "lightgbm",
+}
 _HERE = Path(__file__).parent
 
 
@@ -86,6 +91,11 @@ def intelex(expression: str) -> Job:
 
 def multicore(options: str) -> Job:
     return estimator(MULTICORE, f"Multicore('{options} -m {CORES}')")
+
+
+def lightgbm(label: str, row_id: str) -> Job:
+    script = str(_HERE / "boost.py")
+    return Job("LightGBM", "through pandas", ((sys.executable, script, label, row_id),))
 
 
 def probe(tool: str, name: str) -> Job:

@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.datasets import Dataset, rows_of
 from benchmarks.jobs import Job
@@ -106,6 +107,10 @@ def _execute(command: tuple[str, ...], folder: Path, limit: float) -> tuple[int,
 
 def _score(predictions: Path, data: Dataset) -> float:
     """Every tool is scored here, from the file that it wrote."""
+    if data.table:
+        rows = zip(rows_of(predictions), rows_of(data.test), strict=True)
+        next(rows)
+        return fmean(one.split(b",")[1] == other.rpartition(b",")[2] for one, other in rows)
     said, true = (
         [float(row.split(None, 1)[0]) for row in rows_of(path) if not row.startswith(b"label")]
         for path in (predictions, data.test)

@@ -2,8 +2,10 @@
 
 import json
 import pickle
+import subprocess
 import sys
 import timeit
+from itertools import islice
 from statistics import median
 
 import numpy as np
@@ -98,6 +100,24 @@ def fourier():
     step = fit_fourier(kernel, rows, 2 * FREQUENCIES, np.random.default_rng(0))
     blocks = [rows[at : at + step.block_rows] for at in range(0, len(rows), step.block_rows)]
     return seconds(lambda: [step.apply(block).width for block in blocks], repeat=15)
+
+
+def serve():
+    """The round trip of one row through `csvm-predict - model -`, which may use every core."""
+    with open("test", "rb") as file:
+        rows = list(islice(file, 2000))
+    table = b"," in rows[0]
+    roles = ["--label", "churn", "--id", "account"] * table
+    subprocess.run(["csvm-train", "-q", *roles, "train", "model"], check=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(["csvm-predict", "-q", "-", "model", "-"], **pipes) as server:
+        server.stdin.write(rows.pop(0) if table else b"")
+
+        def ask():
+            server.stdin.write(rows.pop())
+            assert server.stdout.read(4096)
+
+        return seconds(ask, repeat=len(rows))
 
 
 if __name__ == "__main__":

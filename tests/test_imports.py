@@ -12,7 +12,19 @@ from csvm.files.parts import PARTS
 from csvm.learn.modes import MODES
 from tests.conftest import ROOT
 
-LAYERS = ["cli", "api", "learn", "files", "model", "solvers", "features", "rows", "loops", "base"]
+LAYERS = [
+    "cli",
+    "api",
+    "learn",
+    "files",
+    "model",
+    "tables",
+    "solvers",
+    "features",
+    "rows",
+    "loops",
+    "base",
+]
 SOURCES = {
     path.relative_to(ROOT / "src/csvm"): list(ast.walk(ast.parse(path.read_text())))
     for path in sorted((ROOT / "src/csvm").rglob("*.py"))
@@ -127,3 +139,4 @@ def test_everyday_commands_load_no_heavy_package(csvm, tmp_path, options):
         packages = set(re.findall(r"\| +(\w+)", log))
         assert "numpy" in packages
         assert not packages & {"sklearn", "scipy", "pandas", "matplotlib", "dask", "distributed"}
+        assert not packages & {"pyarrow", "python_calamine"}

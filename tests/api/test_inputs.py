@@ -120,12 +120,11 @@ def test_two_billion_columns_cost_nothing():
         as_rows(sparse.csr_array((2, 2**31)), 1)
 
 
-def test_columns_in_another_order_are_refused():
+def test_columns_are_matched_by_name():
     frame = pd.DataFrame(X, columns=list("abcd"))
     estimator = ClusteredSVC().fit(frame, Y)
     assert estimator.feature_names_in_.tolist() == list("abcd")
-    with pytest.raises(CsvmError, match="column 2 is 'd', and was 'c'"):
-        estimator.predict(frame[list("abdc")])
+    assert_array_equal(estimator.predict(frame[list("abdc")]), estimator.predict(X))
     assert not hasattr(estimator.fit(X, Y), "feature_names_in_")
 
 

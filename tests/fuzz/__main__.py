@@ -21,6 +21,7 @@ import csvm.cli  # Sets up BLAS as for a command, before NumPy loads.
 from csvm.base.errors import CsvmError
 from csvm.files import data
 from csvm.files.model_file import PICKLE_START
+from csvm.tables.readers import delimited
 from tests.fuzz.models import mutate_model
 from tests.fuzz.seeds import run_command
 from tests.fuzz.text import mutate_bytes
@@ -57,6 +58,14 @@ class Fuzzer:
         table.rows.check()
         self.predict(rng.choice(list(self.pickled)), rng, test=path)
 
+    def table(self, rng: random.Random) -> None:
+        path = self.mutated(self.seeds / "table.test", rng)
+        delimited.LEAST_FOR_ARROW = rng.choice([0, 1 << 20])
+        if rng.random() < 0.5:
+            run_command("info", ["--label", "churn", path])
+        else:
+            run_command("predict", [path, str(self.seeds / "table.model"), os.devnull])
+
     def weights(self, rng: random.Random) -> None:
         weights = data.read_weights(self.mutated(self.seeds / "seed.weights", rng), 5)
         assert len(weights) == 5 and all(0 <= weight < float("inf") for weight in weights)
@@ -92,6 +101,7 @@ class Fuzzer:
 # Structure gets the most rounds: nothing else reaches the loops with a hostile model.
 TARGETS = {
     "data": 1,
+    "table": 2,
     "weights": 1,
     "ranges": 1,
     "text_model": 2,

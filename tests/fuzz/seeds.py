@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import blobs, write_rows
+from tests.tables.support import as_text, churn
 
 MODELS = {  # name: the data, and the options
     "default": "classes -k 4 -b 1 --distance full",
@@ -90,6 +91,8 @@ def main(folder: str) -> None:
         rows = Path(data).read_text().splitlines(keepends=True)[: 1 if data == "wide" else 3]
         unseen = "" if data == "gram" else "1\n1 1:1 2147483647:1\n"
         Path(f"{name}.test").write_text("".join(rows) + unseen)
+    Path("table.test").write_text(as_text(churn(12)), "utf-8")
+    run_command("train", ["-b", "1", "-k", "1", "--label", "churn", "table.test", "table.model"])
     run_command("scale", ["-y", "0", "1", "-s", "seed.range", "-o", os.devnull, "targets"])
     Path("seed.weights").write_text("1\n0.5\n2e1\n0\n1\n")
     Path("seed.svm").write_bytes(SPELLINGS)

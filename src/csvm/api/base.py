@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from csvm.api import inputs
+from csvm.api import frames, inputs
 from csvm.api.labels import stored_names
 from csvm.api.parameters import naming_parameters, parameters_from
 from csvm.api.routing import Routing
@@ -22,12 +22,13 @@ from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
-from csvm.learn.modes import LIBSVM, check_options, learner_for, original_of
+from csvm.learn.modes import LIBSVM, check_options, for_table, learner_for, original_of
 from csvm.learn.options import DECLARED, Options
 from csvm.learn.pose import pose
 from csvm.learn.train import train, tune
 from csvm.model.model import Model
 from csvm.rows import DenseRows, Rows
+from csvm.tables.encoding import Encoding
 
 _DEFAULTS = {option.name: option.default for option in fields(Options)}
 
@@ -87,22 +88,34 @@ class Estimator(Options, Routing):
         check_outputs([os.fspath(path)], [])
         write_model(model, os.fspath(path))
 
-    def _training_rows(self, X: Any) -> Rows:
-        rows = inputs.as_rows(X, first := 0 if inputs.first_index(X) == 0 else 1)
+    def _training_rows(self, X: Any) -> tuple[Rows, Encoding | None]:
+        first = 0 if inputs.first_index(X) == 0 else 1
+        if frames.is_frame(X) and self.kernel != "precomputed":
+            with self._cores():
+                rows, encoding = frames.training_rows(X)
+        else:
+            rows, encoding = inputs.as_rows(X, first), None
         shape = (len(rows), rows.width - first)
         if 0 in shape:
             what = "feature(s)" if len(rows) else "sample(s)"
             raise CsvmError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
         if self.kernel != "precomputed" or first == 0:
-            return rows
+            return rows, encoding
         if shape[0] != shape[1]:
             raise CsvmError(f"a precomputed kernel must be a square matrix, not {shape}.")
         # As in a data file, feature 0 numbers the training rows.
         gram = X.toarray() if inputs.is_sparse(X) else rows.values
-        return DenseRows(np.column_stack([np.arange(1.0, len(rows) + 1), gram])).to_sparse()
+        return DenseRows(np.column_stack([np.arange(1.0, len(rows) + 1), gram])).to_sparse(), None
 
     def _fit(
-        self, X: Any, rows: Rows, targets: np.ndarray, weights: Any, groups: Any, **changes: Any
+        self,
+        X: Any,
+        rows: Rows,
+        encoding: Encoding | None,
+        targets: np.ndarray,
+        weights: Any,
+        groups: Any,
+        **changes: Any,
     ) -> None:
         """Train with the parameters, as amended by `changes`."""
         weights, groups = inputs.as_weights(weights, len(rows)), inputs.as_groups(groups, len(rows))
@@ -111,10 +124,13 @@ class Estimator(Options, Routing):
             for name, value in (self.get_params() | changes).items()
         }
         options, trials = Options(**parameters), None
+        encoded = encoding and not encoding.positional
         with naming_parameters():
             self._check(options)
             with self._cores(options.scheduler):
                 problem = pose(rows, targets, options, weights, groups)
+                if encoded:
+                    options = for_table(problem, options)
                 if options.tune:
                     search = tune(problem, options)
                     options, trials = search.best, search.as_csv()
@@ -124,9 +140,13 @@ class Estimator(Options, Routing):
         model.origin = replace(
             model.origin,
             first_index=min(first, model.origin.first_index),
-            feature_names=json.dumps(names) if names else "",
+            feature_names=json.dumps(names) if names and not encoded else "",
         )
+        model.encoding = encoding
         self._adopt(model, from_file=inputs.first_index(X) is not None)
+        if encoded:  # With the columns that were left out, and in the frame's order.
+            self.n_features_in_ = len(X.columns)
+            self.feature_names_in_ = np.array(list(map(str, X.columns)), object)
         if trials:
             self.trials_ = trials
 
@@ -156,6 +176,9 @@ class Estimator(Options, Routing):
         if origin.feature_names:
             names = stored_names(origin.feature_names, self._width)
             self.feature_names_in_, self._from_file = np.array(names, object), False
+        elif model.encoding:
+            self.feature_names_in_ = np.array(list(model.encoding.features()), object)
+            self.n_features_in_ = len(self.feature_names_in_)
 
     def _fitted(self) -> Model:
         try:
@@ -176,6 +199,15 @@ class Estimator(Options, Routing):
 
     def _apply(self, method: Callable[[Rows], np.ndarray], X: Any) -> np.ndarray:
         """One of the model's methods on new rows."""
+        encoding = self.model_.encoding
+        if not encoding or (rows := frames.new_rows(X, encoding)) is None:
+            rows = self._rows_in_order(X)
+        if len(rows) == 1:  # Setting up threads would take longer than the row does.
+            return method(rows)
+        with self._cores():
+            return method(rows)
+
+    def _rows_in_order(self, X: Any) -> Rows:
         numbered = None
         if type(X) is not np.ndarray:
             self._check_names(X)
@@ -186,10 +218,7 @@ class Estimator(Options, Routing):
         rows = inputs.as_rows(X, first)
         if rows.width - first != self._width:
             self._check_width(X, rows.width - first)
-        if len(rows) == 1:  # Setting up threads would take longer than the row does.
-            return method(rows)
-        with self._cores():
-            return method(rows)
+        return rows
 
     def _check_names(self, X: Any) -> None:
         if hasattr(self, "feature_names_in_") and (names := inputs.column_names(X)):

@@ -32,14 +32,14 @@ class ClusteredSVC(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one group stay in one fold, when searching or fitting probabilities."""
-        rows = self._training_rows(X)
+        rows, encoding = self._training_rows(X)
         labels, targets = Labels.encode(inputs.as_vector(y, len(rows)))
         changes: dict[str, Any] = {}
         if isinstance(self.class_weight, dict):
             changes = {"class_weight": labels.numbered(self.class_weight)}
         elif self.class_weight == "balanced":
             changes = {"class_weight": None, "balanced": True}
-        self._fit(X, rows, targets, sample_weight, groups, **changes)
+        self._fit(X, rows, encoding, targets, sample_weight, groups, **changes)
         self.model_.origin.class_names = labels.within(self.model_).as_stored()
         self._name_classes(labels)
         return self
@@ -122,11 +122,11 @@ class ClusteredSVR(Estimator):
     task = REGRESS
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        rows = self._training_rows(X)
+        rows, encoding = self._training_rows(X)
         targets = inputs.as_numbers(inputs.as_vector(y, len(rows)), len(rows), "y")
         usual = learner_for(self).usual_svm_type(REGRESS)
         svm_type = usual if self.svm_type is None else self.svm_type
-        self._fit(X, rows, targets, sample_weight, groups, svm_type=svm_type)
+        self._fit(X, rows, encoding, targets, sample_weight, groups, svm_type=svm_type)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -154,9 +154,9 @@ class OneClassSVM(Estimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
-        rows = self._training_rows(X)
+        rows, encoding = self._training_rows(X)
         svm_type = ONE_CLASS_SVM if self.svm_type is None else self.svm_type
-        self._fit(X, rows, np.ones(len(rows)), sample_weight, None, svm_type=svm_type)
+        self._fit(X, rows, encoding, np.ones(len(rows)), sample_weight, None, svm_type=svm_type)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

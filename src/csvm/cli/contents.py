@@ -29,7 +29,7 @@ def arrays_in(part: Any) -> Iterator[np.ndarray]:
 
 
 def class_names(model: Model) -> dict[float, str]:
-    """The names of classes that were given in Python, by label."""
+    """The names of classes that were given in Python or in a table, by label."""
     if model.task == REGRESS or not model.origin.class_names:
         return {}
     labels = Labels.of(model)
@@ -37,7 +37,9 @@ def class_names(model: Model) -> dict[float, str]:
 
 
 def feature_names(model: Model) -> dict[int, str]:
-    """The names of a data frame's columns, by index."""
+    """Words for the features that came from a table or a data frame, by index."""
+    if model.encoding:
+        return model.encoding.feature_names()
     origin = model.origin
     if not origin.feature_names:
         return {}

@@ -3,41 +3,68 @@
 import os
 import re
 from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 
 from csvm.base.parallel import using_cores
 from csvm.cli import contents
+from csvm.cli.help import TABLE_FLAGS, Command, Guide
 from csvm.cli.progress import progress_bars
-from csvm.cli.results import aligned
+from csvm.cli.results import aligned, printable
 from csvm.cli.running import SETTINGS, run, version_option
+from csvm.cli.tabular.reading import (
+    read_for_training,
+    suggesting_label,
+    table_options,
+    without_label,
+)
 from csvm.features.scaling.ranges import Extremes
 from csvm.files.data import Table, read_table
 from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.parts import tag_of
-from csvm.files.streams import STANDARD_STREAM, reading
+from csvm.files.streams import STANDARD_STREAM, holds_table, reading
 from csvm.learn.options import spell
 from csvm.learn.quantity import is_quantity
 from csvm.model.model import CLASSIFY, Model
+from csvm.rows import Rows
+from csvm.tables.encoding import Encoding
+
+if TYPE_CHECKING:
+    from csvm.tables.fitting import Fitted
 
 MOST_LISTED = 30
+_GUIDE = Guide(
+    groups={"Listing": "--all --no-labels", "Tables": TABLE_FLAGS},
+    examples={
+        "Describe a model.": "csvm-info letter.model",
+        "Describe a LIBSVM-format file.": "csvm-info letter.train",
+        "See how a table's columns are read.": "csvm-info --label churn customers.csv",
+    },
+)
 
 
-@click.command(context_settings=SETTINGS, no_args_is_help=True)
+@click.command(cls=Command, guide=_GUIDE, context_settings=SETTINGS, no_args_is_help=True)
 @click.option(
     "--all", "in_full", is_flag=True, help=f"List over {MOST_LISTED} classes or features."
 )
 @click.option("--no-labels", is_flag=True, help="The rows have no labels.")
+@table_options
 @version_option
 @click.argument("file")
-def command(file: str, in_full: bool, no_labels: bool) -> None:
-    """Describe a model, or a LIBSVM-format data file. - is data on standard input."""
+def command(file: str, in_full: bool, no_labels: bool, **roles: Any) -> None:
+    """Describe a model, a LIBSVM-format file or a table. - is data on standard input."""
     most = None if in_full else MOST_LISTED
     if _holds_model(file):
         lines = _describe_model(read_model(file), os.path.getsize(file), most)
-    else:
+    elif roles["label"] or (no_labels and (any(roles.values()) or holds_table(file))):
         with using_cores(None), progress_bars(quiet=False):
+            lines = _describe_table(read_for_training(file, **roles)[1], most)
+    elif any(roles.values()):
+        raise without_label(file)
+    else:
+        with using_cores(None), progress_bars(quiet=False), suggesting_label(file):
             lines = _describe_data(read_table(file, not no_labels), not no_labels, most)
     click.echo("\n".join(lines))
 
@@ -52,9 +79,8 @@ def _holds_model(path: str) -> bool:
 
 
 def _facts(facts: dict[str, object]) -> list[str]:
-    """A line for each fact that is known. A file's text is kept from steering the terminal."""
-    lines = (f"{name + ':':<17}{value}" for name, value in facts.items() if value)
-    return ["".join(char if char.isprintable() else "?" for char in line) for line in lines]
+    """A line for each fact that is known."""
+    return [printable(f"{name + ':':<17}{value}") for name, value in facts.items() if value]
 
 
 def _listed(words: list[str], most: int | None) -> str:
@@ -63,6 +89,7 @@ def _listed(words: list[str], most: int | None) -> str:
 
 def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
     origin, names = model.origin, contents.class_names(model)
+    encoding, features = model.encoding, contents.feature_names(model)
     labels = [
         f"{spell(label)} = {names[label]}" if names else spell(label)
         for label in model.labels.tolist()
@@ -73,7 +100,9 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Options": origin.options,
         "Training rows": origin.rows,
         "Indices": origin.rows and f"{origin.first_index} to {origin.last_index}",
-        "Features": _listed(list(contents.feature_names(model).values()), most),
+        "Features": _listed(list(encoding.features() if encoding else features.values()), most),
+        "Label column": encoding and encoding.label,
+        "Id column": encoding and encoding.id,
         "Classes": model.task == CLASSIFY and f"{len(labels)} ({_listed(labels, most)})",
         "Parts": ", ".join(tag_of(type(part)) for part in (*model.steps, model.machine)),
         "Clusters": contents.cluster_count(model),
@@ -82,18 +111,54 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Numbers stored": sum(array.size for array in contents.arrays_in(model)),
         "File size": f"{size} bytes",
     }
-    return _facts(facts)
+    return _facts(facts) + (
+        _columns(encoding, {}, most) if encoding and not encoding.positional else []
+    )
+
+
+def _describe_table(fitted: "Fitted", most: int | None) -> list[str]:
+    encoding, names = fitted.encoding, [*fitted.classes.names.values()] if fitted.classes else None
+    facts: dict[str, object] = {
+        "Rows": len(fitted.rows),
+        "Features": f"{fitted.rows.width - 1}, from {len(encoding.fields)} columns",
+        "Label column": encoding.label,
+        "Id column": encoding.id,
+    }
+    about, shares = (
+        ({}, []) if fitted.labels is None else _labels(fitted.rows, fitted.labels, most, names)
+    )
+    return _facts(facts | about) + shares + _columns(encoding, fitted.blanks, most)
+
+
+def _columns(encoding: Encoding, blanks: dict[str, int], most: int | None) -> list[str]:
+    header = ["column", "type", "features"] + ["blanks"] * bool(blanks)
+    rows = [
+        [printable(field.name), field.kind, str(field.width), str(blanks.get(field.name))]
+        for field in encoding.fields[:most]
+    ]
+    return _table(header, [row[: len(header)] for row in rows], len(encoding.fields))
+
+
+def _labels(
+    rows: Rows, of_rows: np.ndarray, most: int | None, names: list[str] | None = None
+) -> tuple[dict[str, object], list[str]]:
+    """A fact about the labels, and if they are classes, a table of their sizes."""
+    labels, sizes = np.unique(of_rows, return_counts=True)
+    if not names and ((labels % 1).any() or is_quantity(rows, of_rows)):
+        return {"Targets": f"{len(labels)} distinct, from {labels[0]:g} to {labels[-1]:g}"}, []
+    words = names or list(map(spell, labels[:most].tolist()))
+    shares = [
+        [printable(word), str(size), f"{100 * size / len(of_rows):.1f}%"]
+        for word, size in zip(words[:most], sizes.tolist(), strict=False)
+    ]
+    return {"Classes": len(labels)}, _table(["class", "rows", "share"], shares, len(labels))
 
 
 def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
     extremes = Extremes()
     extremes.add(table.rows)
     used, values = extremes.indices, table.rows.values
-    labels, sizes = np.unique(table.labels, return_counts=True)
-    classes = (
-        labelled and bool((labels % 1 == 0).all()) and not is_quantity(table.rows, table.labels)
-    )
-    targets = f"{len(labels)} distinct, from {labels[0]:g} to {labels[-1]:g}"
+    about, shares = _labels(table.rows, table.labels, most) if labelled else ({}, [])
     facts: dict[str, object] = {
         "Rows": len(table),
         "Features": f"{len(used)} in use"
@@ -102,16 +167,8 @@ def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
         + (f", from {values.min():g} to {values.max():g}" if len(values) else ""),
         "Density": f"{100 * len(values) / max(len(table) * len(used), 1):.3g}%",
         "Query groups": len(np.unique(table.qids[table.qids >= 0])),
-        "Classes": classes and len(labels),
-        "Targets": labelled and not classes and targets,
     }
-    lines = _facts(facts)
-    if classes:
-        shares = [
-            [spell(label), str(size), f"{100 * size / len(table):.1f}%"]
-            for label, size in zip(labels[:most].tolist(), sizes.tolist(), strict=False)
-        ]
-        lines += _table(["class", "rows", "share"], shares, len(labels))
+    lines = _facts(facts | about) + shares
     if len(used):
         ranges = _ranges(extremes, most)
         lines += _table(["feature", "lowest", "highest", "non-zero"], ranges, len(used))

@@ -38,8 +38,10 @@ class MismatchCheck:
             )
         if (ranges := self._model.training_range) and self._far_rows > self._rows / 2:
             worst = self._far_by_feature.argmax()
+            index, encoding = int(ranges.columns.used[worst]), self._model.encoding
+            feature = repr(encoding.feature_names().get(index)) if encoding else f"feature {index}"
             warn(
-                f"most rows of {name} lie far outside the training range: feature "
-                f"{ranges.columns.used[worst]} ran from about {ranges.lows[worst]:g} to "
+                f"most rows of {name} lie far outside the training range: "
+                f"{feature} ran from about {ranges.lows[worst]:g} to "
                 f"{ranges.highs[worst]:g}. Are both files scaled alike?"
             )

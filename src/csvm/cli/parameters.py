@@ -54,10 +54,10 @@ def declared_option(name: str, help: str | None = None) -> click.Option:
 def weight_option() -> click.Option:
     return click.Option(
         [WEIGHT_FLAG, "class_weight"],
-        type=(float, float),
+        type=(str, float),
         multiple=True,
         metavar="X",
-        help="Multiply the cost of a class by X, as in -w1 5 or -w-1 0.5.",
+        help="Multiply the cost of a class by X, as in -w1 5, -w-1 0.5 or -wyes 3.",
     )
 
 

@@ -8,9 +8,10 @@ import click
 from csvm.base.errors import CsvmError
 from csvm.base.extras import require_extra
 from csvm.base.parallel import using_cores
+from csvm.cli.help import Command, Guide
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.files.data import read_table
+from csvm.cli.tabular.reading import NewRows
 from csvm.files.model_file import read_model
 from csvm.files.streams import check_outputs, writing
 
@@ -20,15 +21,27 @@ _FORMATS: dict[str, dict[str, None]] = {
     "svg": {"Date": None},
     "pdf": {"CreationDate": None},
 }
+_GUIDE = Guide(
+    groups={"The picture": "--trials --title", "Tables": "--label"},
+    examples={
+        "Draw a model over its test rows.": "csvm-plot letter.model letter.test letter.png",
+        "Draw a search.": "csvm-plot --trials trials.csv trials.svg",
+    },
+)
 
 
-@click.command(context_settings=SETTINGS, no_args_is_help=True)
+@click.command(cls=Command, guide=_GUIDE, context_settings=SETTINGS, no_args_is_help=True)
 @click.option("--trials", metavar="FILE", help="Draw the search that csvm-train --trials recorded.")
-@click.option("--title", help="Default: the options of the model, or of the best trial.")
+@click.option(
+    "--label", metavar="NAME", help="A table's column of labels. Default: as in training."
+)
+@click.option("--title", help="The heading. Default: the model's or best trial's options.")
 @version_option
 @click.argument("inputs", nargs=-1, metavar="[MODEL_FILE DATA_FILE]")
 @click.argument("picture")
-def command(inputs: tuple[str, ...], picture: str, trials: str | None, title: str | None) -> None:
+def command(
+    inputs: tuple[str, ...], picture: str, trials: str | None, title: str | None, label: str | None
+) -> None:
     """Draw a model's decision regions, with a data file's rows and the clusters' centres.
 
     PICTURE ends in .png, .svg or .pdf. With --trials it is the only argument.
@@ -50,7 +63,9 @@ def command(inputs: tuple[str, ...], picture: str, trials: str | None, title: st
         else:
             from csvm.cli.plotting.draw_model import draw_model
 
-            figure = draw_model(read_model(inputs[0]), read_table(inputs[1]), title)
+            model = read_model(inputs[0])
+            source = NewRows(inputs[1], model, label, id_column="")
+            figure = draw_model(model, source.whole(), title, source.class_names())
     drawn = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "csvm"}):
         figure.savefig(drawn, format=kind, dpi=130, metadata=_FORMATS[kind])

@@ -1,24 +1,30 @@
 """csvm-predict."""
 
 import json
+from dataclasses import replace
+from typing import BinaryIO
 
 import click
+import numpy as np
 
-from csvm.base.errors import CsvmError
+from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.cli import results
+from csvm.cli.answers import PlainAnswers, TableAnswers, separator_for
+from csvm.cli.help import Command, Guide
 from csvm.cli.mismatch import MismatchCheck
 from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.files.data import Table, read_blocks
+from csvm.cli.tabular.reading import NewRows
+from csvm.files.data import Table
 from csvm.files.model_file import read_model
-from csvm.files.output import prediction_lines, probability_header
 from csvm.files.streams import (
     STANDARD_STREAM,
     check_outputs,
     input_name,
     is_standard_output,
+    is_stream,
     writing,
 )
 from csvm.learn.modes import LIBLINEAR, original_of
@@ -27,9 +33,25 @@ from csvm.model.model import REGRESS, Model
 from csvm.model.predictions import Predictions, predict
 
 _VALUES_AT_ONCE = 1 << 22
+_GUIDE = Guide(
+    groups={
+        "What to write": "-b --decision-values",
+        "Scoring": "--score --report --json --no-labels",
+        "Tables": "--label --id",
+        "Running": "--jobs -q",
+    },
+    examples={
+        "Predict, and print the accuracy.": "csvm-predict letter.test letter.model letter.out",
+        "Write a table's probabilities.": "csvm-predict -b 1 next-month.csv churn.model scores.csv",
+        "Answer each row as it arrives.": "csvm-predict --no-labels - letter.model -",
+    },
+    defaults={"-b": "0"},
+)
 
 
 @click.command(
+    cls=Command,
+    guide=_GUIDE,
     context_settings=SETTINGS,
     no_args_is_help=True,
     params=[
@@ -48,6 +70,13 @@ _VALUES_AT_ONCE = 1 << 22
     "--json", "as_json", is_flag=True, help="Print the results as JSON, and nothing else."
 )
 @click.option("--no-labels", is_flag=True, help="The rows have no labels. Print no score.")
+@click.option("--label", metavar="NAME", help="The column of labels. Default: as in training.")
+@click.option(
+    "--id",
+    "id_column",
+    metavar="NAME",
+    help="The column to copy, or '' for none. Default: as in training.",
+)
 @click.option("-q", "quiet", is_flag=True, help="Leave out the usual result lines.")
 @version_option
 @click.argument("test_file")
@@ -64,11 +93,14 @@ def command(
     report: bool,
     as_json: bool,
     no_labels: bool,
+    label: str | None,
+    id_column: str | None,
     quiet: bool,
 ) -> None:
-    """Write a model's prediction for each row of a LIBSVM-format file, and score them.
+    """Write a model's prediction for each row, and score them.
 
-    TEST_FILE and OUTPUT_FILE may be - for standard input and output.
+    A model that was trained on a table takes a table, and writes CSV. Any other takes a
+    LIBSVM-format file. TEST_FILE and OUTPUT_FILE may be - for standard input and output.
     """
     metrics = tuple(dict.fromkeys(metric))
     if no_labels and (metrics or report):
@@ -84,29 +116,54 @@ def command(
         _VALUES_AT_ONCE // (model.outputs + 1) + 1 if wants_scores or probability else None
     )
 
+    source = NewRows(test_file, model, "" if no_labels else label, id_column)
+    serving, rows = is_stream(output_file), 0
+
     with using_cores(jobs), progress_bars(quiet), writing(output_file, sync=False) as output:
-        if probability and model.task != REGRESS:
-            output.write(probability_header(model.task, model.labels))
+        answers = _answers(output, output_file, model, source)
         mismatch = MismatchCheck(model, input_name(test_file))
-        for table in read_blocks(test_file, not no_labels, rows_at_once, "Predicting"):
-            mismatch.add(table)
+        for table in source.blocks(not no_labels, rows_at_once, serving):
             with table.naming_lines():
                 predicted = predict(model, table.rows, wants_scores, bool(probability))
-            scores = predicted.scores if decision_values else None
-            output.write(prediction_lines(predicted.values, predicted.probabilities, scores))
-            _count(tally, table, predicted, model, metrics)
+            answers.write(
+                predicted if decision_values else replace(predicted, scores=None), table.ids
+            )
+            if serving:
+                output.flush()
+            rows += len(table)
+            mismatch.add(table)
+            if not no_labels:
+                _count(tally, table, predicted, model, metrics)
         mismatch.warn()
+        if not tally.count and (metrics or report or label):
+            raise CsvmError(
+                f"{input_name(test_file)} has no labels to score. Name their column in --label."
+            )
+        if 0 < tally.count < rows:
+            warn(f"{rows - tally.count} of {rows} rows have no label, and are not scored.")
+        names = source.class_names()
         if as_json:
             summary = (
-                {"rows": tally.count} if no_labels else results.as_json(tally, metrics, report)
+                results.as_json(tally, metrics, report, names) if tally.count else {"rows": rows}
             )
             lines = [json.dumps(summary)]
         else:
-            lines = [] if quiet or no_labels else _usual_lines(model, tally, bool(probability))
+            lines = (
+                [] if quiet or not tally.count else _usual_lines(model, tally, bool(probability))
+            )
             lines += [f"{name} = {tally.score(name):g}" for name in metrics]
-            lines += results.report_lines(tally) if report else []
+            lines += results.report_lines(tally, names) if report else []
     if lines:
         click.echo("\n".join(lines), err=output_file == STANDARD_STREAM)
+
+
+def _answers(output: BinaryIO, path: str, model: Model, source: NewRows) -> PlainAnswers:
+    if not source.encoding:
+        return PlainAnswers(output, model.task, model.labels)
+    return TableAnswers(
+        output, model.task, model.labels, source.class_names(), source.encoding.id,
+        separator_for(path), model.machine.pairwise,
+    )  # fmt: skip
 
 
 def _check_request(model: Model, name: str, probability: bool, metrics: tuple[str, ...]) -> None:
@@ -129,12 +186,16 @@ def _count(
     model: Model,
     metrics: tuple[str, ...],
 ) -> None:
+    known = ~np.isnan(table.labels)  # A table may leave labels blank.
+    if not known.any():
+        return
+    labels, values = table.labels[known], predicted.values[known]
     if isinstance(tally, RegressionTally) or predicted.scores is None:
-        tally.add(table.labels, predicted.values)
+        tally.add(labels, values)
     else:
-        class_scores = model.class_scores(predicted.scores) if "auc" in metrics else None
-        probabilities = model.probabilities(predicted.scores) if "log-loss" in metrics else None
-        tally.add(table.labels, predicted.values, class_scores, probabilities)
+        class_scores = model.class_scores(predicted.scores[known]) if "auc" in metrics else None
+        chances = model.probabilities(predicted.scores[known]) if "log-loss" in metrics else None
+        tally.add(labels, values, class_scores, chances)
 
 
 def _usual_lines(model: Model, tally: results.Tally, probability: bool) -> list[str]:

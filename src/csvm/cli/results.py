@@ -43,7 +43,7 @@ def laplace_lines(scale: float, gap: str = "") -> list[str]:
     ]
 
 
-def report_lines(tally: Tally) -> list[str]:
+def report_lines(tally: Tally, class_names: dict[float, str]) -> list[str]:
     """Each class's figures and the confusion matrix, or a regression's errors."""
     if isinstance(tally, RegressionTally):
         return [f"{name} = {tally.score(name):g}" for name in ("mse", "mae", "r2")]
@@ -51,7 +51,9 @@ def report_lines(tally: Tally) -> list[str]:
     figures = [["class", "precision", "recall", "f1", "rows"]]
     for label, one in classes.items():
         shares = (f"{one[name]:.4f}" for name in ("precision", "recall", "f1"))
-        figures.append([f"{label:.17g}", *shares, str(one["rows"])])
+        figures.append(
+            [printable(class_names.get(label, f"{label:.17g}")), *shares, str(one["rows"])]
+        )
     if not (counts := _confusion(tally, list(classes))):
         return ["", *aligned(figures)]
     names = [row[0] for row in figures[1:]]
@@ -69,13 +71,20 @@ def _confusion(tally: ClassTally, labels: list[float]) -> list[list[int]] | None
     ]
 
 
+def printable(text: str) -> str:
+    """A file's text is kept from steering the terminal."""
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
 def aligned(table: list[list[str]]) -> list[str]:
     """A line for each row of the table, with its columns right-aligned."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
 
 
-def as_json(tally: Tally, metrics: tuple[str, ...], report: bool) -> dict:
+def as_json(
+    tally: Tally, metrics: tuple[str, ...], report: bool, class_names: dict[float, str]
+) -> dict:
     """What --json prints. `report` adds each class's figures and the confusion matrix."""
     regression = isinstance(tally, RegressionTally)
     names = ["mse", "mae", "r2"] if regression else ["accuracy"]
@@ -89,7 +98,7 @@ def as_json(tally: Tally, metrics: tuple[str, ...], report: bool) -> dict:
     if report:
         classes = tally.per_class()
         summary["classes"] = [
-            {"label": int(label) if label.is_integer() else label, **one}
+            {"label": class_names.get(label, int(label) if label.is_integer() else label), **one}
             for label, one in classes.items()
         ]
         summary["confusion"] = _confusion(tally, list(classes))

@@ -10,6 +10,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, rows_numbered, warn
 from csvm.base.parallel import using_cores
+from csvm.cli.help import Command, Guide
 from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
@@ -24,9 +25,22 @@ from csvm.files.text.range_file import read_ranges, write_ranges
 DIGITS = 6
 KEPT_VALUES = 1 << 24
 """A file with more is read twice, and not held in memory."""
+_GUIDE = Guide(
+    groups={"Limits": "-l -u -y", "Files": "-s -r -o"},
+    examples={
+        "Scale, and save the ranges.": "csvm-scale -s ranges -o train.scaled letter.train",
+        "Scale test data alike.": "csvm-scale -r ranges -o test.scaled letter.test",
+    },
+)
 
 
-@click.command(context_settings=SETTINGS, no_args_is_help=True, params=[declared_option("jobs")])
+@click.command(
+    cls=Command,
+    guide=_GUIDE,
+    context_settings=SETTINGS,
+    no_args_is_help=True,
+    params=[declared_option("jobs")],
+)
 @click.option("-l", "lower", default=-1.0, metavar="X", help="The lower limit. Default: -1.")
 @click.option("-u", "upper", default=1.0, metavar="X", help="The upper limit. Default: 1.")
 @click.option(
@@ -35,7 +49,11 @@ KEPT_VALUES = 1 << 24
 @click.option("-s", "save", metavar="FILE", help="Save the ranges and limits.")
 @click.option("-r", "restore", metavar="FILE", help="Use saved ranges and limits.")
 @click.option(
-    "-o", "output", default=STANDARD_STREAM, metavar="FILE", help="Default: standard output."
+    "-o",
+    "output",
+    default=STANDARD_STREAM,
+    metavar="FILE",
+    help="Where to write. Default: standard output.",
 )
 @version_option
 @click.argument("data_file")

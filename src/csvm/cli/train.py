@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
@@ -11,27 +12,97 @@ from csvm import loops
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.cli import results
+from csvm.cli.answers import PlainAnswers, TableAnswers, separator_for
 from csvm.cli.compat import dialects, text_models
+from csvm.cli.help import TABLE_FLAGS, Command, Guide
 from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
+from csvm.cli.tabular import training as tabular
+from csvm.cli.tabular.reading import (
+    read_for_training,
+    suggesting_label,
+    table_options,
+    without_label,
+)
 from csvm.files.data import Table, read_table, read_weights
 from csvm.files.model_file import write_model
-from csvm.files.output import prediction_lines, probability_header
-from csvm.files.streams import STANDARD_STREAM, check_outputs, is_standard_output, writing
-from csvm.learn.modes import check_options, learner_for
+from csvm.files.streams import (
+    STANDARD_STREAM,
+    check_outputs,
+    holds_table,
+    is_standard_output,
+    writing,
+)
+from csvm.learn.modes import check_options, for_table, learner_for
 from csvm.learn.options import DECLARED, Options
 from csvm.learn.pose import check_metric, pose
 from csvm.learn.problem import Problem
 from csvm.learn.train import cross_validate, train, tune
-from csvm.model.model import ONE_CLASS
+from csvm.model.model import ONE_CLASS, REGRESS
+from csvm.model.predictions import Predictions
+
+if TYPE_CHECKING:
+    from csvm.tables.fitting import Fitted
+
+
+SHARED_GROUPS = {
+    "Tables": TABLE_FLAGS,
+    "Weights": "-wLABEL --balanced -W",
+    "Validating and tuning": "-v --score --predictions --group-by-qid --tune --time --trials",
+    "Running": "--text-model --seed --jobs --scheduler -q",
+}
+SHARED_DEFAULTS = {
+    "--score": "accuracy, or mse",
+    "--time": "no limit",
+    "--seed": "fixed",
+    "-b": "0",
+}
+_GUIDE = Guide(
+    groups={
+        "The task": "-s -b -c -p -n -e --no-labels --scale --liblinear",
+        "Tables": TABLE_FLAGS,
+        "Clusters (default: by the data)": "-k --lambda --overlap --distance --loss --paper",
+        "Kernels": "-t -g -d -r -m -h",
+        "Kernel maps": "--map --components --min-support --hash-bits",
+    }
+    | SHARED_GROUPS,
+    examples={
+        "Train on a LIBSVM-format file.": "csvm-train letter.train letter.model",
+        "Train on a table.": "csvm-train --label churn --id account customers.csv churn.model",
+        "Cross-validate LIBSVM's RBF SVM.": "csvm-train -t 2 -c 16 -g 4 -v 5 letter.train",
+    },
+    defaults=SHARED_DEFAULTS
+    | {
+        "-c": "chosen from the data, or 1 with a kernel",
+        "-p": "chosen from the data, or 0.1 with an exact kernel",
+        "-n": "0.5",
+        "-e": "0.001 with an exact kernel, and 0.01 with a map",
+        "-g": "1 / features",
+        "-d": "3",
+        "-r": "0",
+        "-m": "640",
+        "-h": "1",
+        "--components": "2000 and 1000",
+    },
+    wording={
+        "-n": "nu, for -s 1, 2 and 4.",
+        "-m": "MB for exact kernel values.",
+        "-s": "0 classification, 1 nu-SVC, 2 one-class, 3 regression, 4 nu-SVR. Default: 0.",
+        "--liblinear": "Take the flags and defaults that csvm-linear --help lists.",
+    },
+    hides=lambda option: option.opts[0] in ("-B", "-R", "-C"),
+)
 
 
 @click.command(
+    cls=Command,
+    guide=_GUIDE,
     context_settings=SETTINGS,
     no_args_is_help=True,
     params=[*map(declared_option, DECLARED), weight_option()],
 )
+@table_options
 @click.option("-W", "weight_file", metavar="FILE", help="One weight for each row, a line each.")
 @click.option("--no-labels", is_flag=True, help="The rows have no labels. For one-class models.")
 @click.option("--group-by-qid", is_flag=True, help="Keep rows with the same qid in one fold.")
@@ -54,14 +125,19 @@ def command(
     searching: bool,
     text_model: bool,
     quiet: bool,
+    label: str | None,
+    id_column: str | None,
+    ignore: tuple[str, ...],
+    categories: tuple[str, ...],
     **chosen: Any,
 ) -> None:
-    """Train an SVM on a LIBSVM-format file.
+    """Train an SVM on a LIBSVM-format file, or with --label, on a table.
 
     With no options this is a Clustered SVM that scales the data and settles its own parameters.
     MODEL_FILE defaults to the training file's name plus .model, in the current folder.
     """
     metrics = tuple(dict.fromkeys(chosen.pop("metric")))
+    class_weights = chosen.pop("class_weight")
     # Each score must suit the other options.
     options, *_ = [_options(chosen | {"metric": name}, searching) for name in metrics or [None]]
     if options.tune and len(metrics) > 1:
@@ -77,8 +153,18 @@ def command(
         raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
     if group_by_qid and not (validating or options.tune or options.probability):
         raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
-    if no_labels and learner_for(options).task(options) != ONE_CLASS:
+    task = learner_for(options).task(options)
+    if no_labels and task != ONE_CLASS:
         raise CsvmError("only a one-class model can be trained with --no-labels. Use -s 2.")
+    has_roles = id_column or ignore or categories
+    is_table = bool(label or (task == ONE_CLASS and (has_roles or holds_table(training_file))))
+    if is_table:
+        tabular.check_options(options, text_model and not validating, group_by_qid)
+        separator_for(predictions or "")
+    elif has_roles:
+        raise without_label(training_file)
+    else:
+        options = _weighted(options, class_weights, None)
     if text_model := text_model and not validating:
         options = text_models.with_usual_kernel(options)
         text_models.check_options(options)
@@ -90,33 +176,59 @@ def command(
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
 
     with using_cores(options.jobs, options.scheduler), progress_bars(quiet):
-        table = read_table(training_file, not no_labels)
+        if is_table:
+            roles = label, id_column, ignore, categories
+            table, fitted = read_for_training(
+                training_file, *roles, task == REGRESS, bool(predictions)
+            )
+            options = _weighted(tabular.with_task(options, fitted), class_weights, fitted)
+        else:
+            with suggesting_label(training_file):
+                table, fitted = read_table(training_file, not no_labels), None
         targets = np.ones(len(table)) if no_labels else table.labels
         weights = read_weights(weight_file, len(table)) if weight_file else None
         groups = _groups(table) if group_by_qid else None
         with table.naming_lines():
             problem = pose(table.rows, targets, options, weights, groups)
             dialects.warn_of_look_alike(options, problem)
+            if fitted:
+                suited = for_table(problem, options)
+                # To -C, a value of -p is a limit.
+                options = replace(suited, epsilon=options.epsilon) if searching else suited
             if searching:
                 lines = dialects.search_lines(problem, options, quiet)
             elif model_file:
-                lines = _train(problem, options, model_file, trials, text_model)
+                lines = _train(problem, options, model_file, trials, text_model, fitted)
             elif options.folds:
-                lines = _validate(problem, options, options.folds, metrics, predictions)
+                held_out = cross_validate(problem, options, options.folds, metrics)
+                tally = held_out.tally(problem.targets, problem)
+                names = metrics or [None]
+                lines = [line for name in names for line in results.validation_lines(tally, name)]
+                if predictions:
+                    predicted = Predictions(held_out.values, None, held_out.probabilities)
+                    _write_predictions(predictions, predicted, problem, table, fitted)
     if validating or not quiet:
         click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
 
 
 def _options(chosen: dict[str, Any], searching: bool) -> Options:
-    class_weight: dict[float, float] = {}
-    for label, weight in chosen.pop("class_weight"):
-        class_weight[label] = class_weight.get(label, 1.0) * weight
-    options = dialects.with_threads(Options(**chosen, class_weight=class_weight))
+    options = dialects.with_threads(Options(**chosen))
     dialects.refuse_liblinear_flags(options, searching)
     if searching:
         options = dialects.search_options(options)
     check_options(options)
     check_metric(options)
+    return options
+
+
+def _weighted(options: Options, flags: list[tuple[str, float]], fitted: "Fitted | None") -> Options:
+    """With the weights of -wLABEL. A table's classes are known only once it is read."""
+    class_weight: dict[float, float] = {}
+    for word, weight in flags:
+        label = tabular.class_number(word, fitted)
+        class_weight[label] = class_weight.get(label, 1.0) * weight
+    options = replace(options, class_weight=class_weight)
+    check_options(options)
     return options
 
 
@@ -133,16 +245,24 @@ def _groups(table: Table) -> np.ndarray:
 
 
 def _train(
-    problem: Problem, options: Options, model_file: str, trials: str | None, text_model: bool
+    problem: Problem,
+    options: Options,
+    model_file: str,
+    trials: str | None,
+    text_model: bool,
+    fitted: "Fitted | None",
 ) -> list[str]:
-    lines, ranges = [], None
+    lines = [tabular.summary(fitted)] if fitted else []
+    ranges = None
     if text_model:
         text_models.check_problem(problem, options)
         ranges, problem, options = text_models.scaled_if_asked(problem, options)
     if options.tune:
         search = tune(problem, options, scaled=text_model)
-        options, lines = search.best, [search.summary]
+        options, lines = search.best, [*lines, search.summary]
     trained = train(problem, options)
+    if fitted:
+        tabular.store(fitted, trained.model)
     if text_model:
         lines += text_models.write(trained, ranges, model_file)
     else:
@@ -156,22 +276,17 @@ def _train(
     return [*lines, f"Options: {trained.model.origin.options}"]
 
 
-def _validate(
-    problem: Problem,
-    options: Options,
-    folds: int,
-    metrics: tuple[str, ...],
-    predictions: str | None,
-) -> list[str]:
-    held_out = cross_validate(problem, options, folds, metrics)
-    tally = held_out.tally(problem.targets, problem)
-    lines = [line for name in metrics or [None] for line in results.validation_lines(tally, name)]
-    if predictions:
-        with writing(predictions) as stream:
-            if held_out.probabilities is not None:
-                stream.write(probability_header(problem.task, problem.labels))
-            stream.write(prediction_lines(held_out.values, held_out.probabilities))
-    return lines
+def _write_predictions(
+    path: str, predicted: Predictions, problem: Problem, table: Table, fitted: "Fitted | None"
+) -> None:
+    with writing(path) as stream:
+        answers = PlainAnswers(stream, problem.task, problem.labels)
+        if fitted:
+            names = fitted.classes.names if fitted.classes else {}
+            answers = TableAnswers(
+                stream, problem.task, problem.labels, names, fitted.encoding.id, separator_for(path)
+            )
+        answers.write(predicted, table.ids)
 
 
 def main() -> None:

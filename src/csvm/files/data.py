@@ -4,13 +4,14 @@ import codecs
 import os
 import stat
 from collections.abc import Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
 
 from csvm.base.errors import CsvmError, RowError
-from csvm.base.parallel import spans
 from csvm.base.progress import stage
+from csvm.files.arrival import can_wait, chunks
 from csvm.files.streams import input_name, reading
 from csvm.files.table import Table, TableBuilder
 
@@ -25,22 +26,29 @@ def read_table(path: str, labelled: bool = True) -> Table:
 
 
 def read_blocks(
-    path: str, labelled: bool = True, most_rows: int | None = None, label: str = "Reading"
+    path: str,
+    labelled: bool = True,
+    most_rows: int | None = None,
+    label: str = "Reading",
+    promptly: bool = False,
 ) -> Iterator[Table]:
-    """The file's rows, a bounded number at a time. `label` names the progress bar."""
-    for table in _tables(path, labelled, label, whole=False):
-        for at in spans(len(table), most_rows or len(table)):
-            yield Table(
-                table.name, table.rows[at], table.labels[at], table.qids[at], table.lines[at]
-            )
+    """The file's rows, a bounded number at a time. `label` names the progress bar.
+
+    If `promptly`, a pipe's rows are passed on as soon as its writer pauses.
+    """
+    for table in _tables(path, labelled, label, whole=False, promptly=promptly):
+        yield from table.parts(most_rows)
 
 
-def _tables(path: str, labelled: bool, label: str, whole: bool) -> Iterator[Table]:
+def _tables(
+    path: str, labelled: bool, label: str, whole: bool, promptly: bool = False
+) -> Iterator[Table]:
     """One table for the `whole` file, or else one for each block."""
     with reading(path) as stream, stage(label) as advance:
         status, done = os.fstat(stream.fileno()), 0.0
         builder = TableBuilder(input_name(path), labelled)
-        for texts in _cut_at_line_ends(stream):
+        cut = _cut_as_it_comes if promptly and can_wait(stream) else _cut_at_line_ends
+        for texts in cut(stream):
             if not texts:
                 builder.refuse(0, f"the line is longer than {LONGEST_LINE >> 20} MiB")
             earlier = done
@@ -82,12 +90,9 @@ def _cut_at_line_ends(stream: BinaryIO) -> Iterator[list[np.ndarray]]:
         if at_end and filled and buffer[filled - 1] != ord("\n"):
             buffer[filled] = ord("\n")
             filled += 1
-        text, texts, start = np.frombuffer(buffer, np.uint8), [], 0
         # A last CR may be half of a CRLF, so it waits for the next block.
         usable = filled - (buffer[filled - 1] == ord("\r"))
-        while end := _last_line_end(buffer, start, usable):
-            texts.append(text[start:end])
-            start = end
+        texts, start = _pieces(buffer, usable)
         if texts or filled > LONGEST_LINE:
             yield texts
         if at_end:
@@ -97,6 +102,32 @@ def _cut_at_line_ends(stream: BinaryIO) -> Iterator[list[np.ndarray]]:
         if len(buffer) < BLOCK_BYTES or not texts:
             buffer = bytearray(min(4 * len(buffer), max(BLOCK_BYTES, LONGEST_LINE + 1)))
         buffer[:filled] = rest
+
+
+def _cut_as_it_comes(stream: BinaryIO) -> Iterator[list[np.ndarray]]:
+    """Likewise, but a block is whatever has arrived."""
+    waiting: list[bytes] = []
+    mark = codecs.BOM_UTF8
+    for chunk in chain(chunks(stream, BLOCK_BYTES, promptly=True), [None]):
+        if chunk is None:
+            chunk = b"\n" * any(waiting)
+        waiting.append(chunk)
+        if b"\n" in chunk:
+            text, mark = bytearray().join(waiting).removeprefix(mark), b""
+            texts, end = _pieces(text, len(text))
+            waiting = [bytes(text[end:])]
+            yield texts
+        elif sum(map(len, waiting)) > LONGEST_LINE:
+            yield []
+
+
+def _pieces(buffer: bytearray, usable: int) -> tuple[list[np.ndarray], int]:
+    """The whole lines, and where they end."""
+    text, texts, start = np.frombuffer(buffer, np.uint8), [], 0
+    while end := _last_line_end(buffer, start, usable):
+        texts.append(text[start:end])
+        start = end
+    return texts, start
 
 
 def _last_line_end(buffer: bytearray, start: int, usable: int) -> int:

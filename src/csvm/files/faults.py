@@ -41,10 +41,13 @@ def _explain_label(word: str) -> str:
         return f"the label {quoted(word)} is not a finite number"
     if re.match(_NUMBER + "[,;]", word):
         return (
-            f"{quoted(word)} is not one label: CSV tables, several labels and decimal commas "
-            f"are not read. {_ROW_FORM}"
+            f"{quoted(word)} is not one label: several labels and decimal commas are not read, "
+            f"and CSV tables need a header and --label. {_ROW_FORM}"
         )
-    return f"the label {quoted(word)} is not a number. {_ROW_FORM}, with no header"
+    return (
+        f"the label {quoted(word)} is not a number. {_ROW_FORM}, with no header. "
+        "A table needs --label"
+    )
 
 
 def _explain_entry(word: str, following: str) -> str:

@@ -41,6 +41,8 @@ PARTS = {
         "columns middles inverse_spans softness warped knots levels means gain",
     ),
     "DensityMarks": Part("model.coupling.DensityMarks", "marks"),
+    "Encoding": Part("tables.encoding.Encoding", "fields label id separator positional"),
+    "Field": Part("tables.encoding.Field", "name kind median marks_blanks levels convention"),
     "Fourier": Part(
         "features.maps.fourier.Fourier", "kernel columns additive components frequencies"
     ),
@@ -61,7 +63,7 @@ PARTS = {
     "Model": Part(
         "model.model.Model",
         "task labels steps machine origin calibration laplace_scale",
-        added="training_range",
+        added="training_range encoding",
     ),
     "NoChoice": Part("model.machine.NoChoice"),
     "Nystroem": Part("features.maps.nystroem.Nystroem", "kernel columns landmarks"),

@@ -18,6 +18,10 @@ from csvm.files.replacement import Replacement
 STANDARD_STREAM = "-"
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 _NUMBERS_AND_BLANKS = b"+-.0123456789eE \t\r\n"
+PARQUET_START, WORKBOOK_STARTS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OWN_HEADER = re.compile(
+    rb"(.*[,\t])?prediction([,\t](probability_|decision|low).*)?\n|trial,round,"
+)
 
 _waiting: ContextVar[list[tuple[str, Replacement]] | None] = ContextVar("waiting", default=None)
 
@@ -70,6 +74,11 @@ def is_standard_output(path: str) -> bool:
     return _descriptor(path) == 1
 
 
+def is_stream(path: str) -> bool:
+    """Whether someone may be reading what is written there, as it is written."""
+    return not _compression(path) and (_descriptor(path) is not None or _is_special(path))
+
+
 def _is_special(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
@@ -108,6 +117,41 @@ def _holds_rows(path: str) -> bool:
     return rest.startswith((b":", b"qid:"))
 
 
+def table_suffix(path: str) -> str:
+    """The end of a name that promises a table, before any of compression, or else nothing."""
+    suffix = os.path.splitext(os.path.splitext(path)[0] if _compression(path) else path)[1].lower()
+    return suffix if suffix in (".csv", ".tsv", ".parquet", ".xlsx", ".xls") else ""
+
+
+def _head(path: str) -> bytes:
+    if path != STANDARD_STREAM and os.path.isfile(path):  # A pipe cannot be read twice.
+        with suppress(CsvmError), reading(path) as stream:
+            return stream.read(1 << 16).removeprefix(codecs.BOM_UTF8)
+    return b""
+
+
+def holds_table(path: str) -> bool:
+    """Whether a file is Parquet, a workbook, or text that opens with cells between separators."""
+    head = _head(path)
+    if head.startswith((PARQUET_START, *WORKBOOK_STARTS)):
+        return True
+    if head.startswith((b"\x80", b"\x89PNG", b"%PDF", b"<?xml")) or _opens_like_rows(head):
+        return False
+    # Only a name that promises a table is searched below a title.
+    lines = [line for line in head.splitlines() if not line.startswith(b"#")]
+    cells = rb"[,;|]|[A-Za-z].*\t"
+    return any(re.search(cells, line) for line in lines[: 50 if table_suffix(path) else 1])
+
+
+def _opens_like_rows(head: bytes) -> bool:
+    first = re.sub(rb"#[^\r\n]*", b"", head).lstrip()
+    return bool(re.match(rb"([-+.,\deE]+\s+)?(\d+|qid):", first))
+
+
+def _is_data(path: str) -> bool:
+    return _holds_rows(path) or (holds_table(path) and not _OWN_HEADER.match(_head(path)))
+
+
 def _check_output(path: str, rows: bool) -> None:
     if (descriptor := _descriptor(path)) is not None:
         os.write(descriptor, b"")
@@ -118,7 +162,7 @@ def _check_output(path: str, rows: bool) -> None:
         os.stat(path)
         if not os.access(path, os.W_OK):
             os.close(os.open(path, os.O_WRONLY))  # Fails, with the true cause.
-    if not rows and os.path.isfile(path) and _holds_rows(path):  # A slip is likelier than a wish.
+    if not rows and os.path.isfile(path) and _is_data(path):  # A slip is likelier than a wish.
         raise CsvmError(
             f"{path} is a data file, and would be overwritten. Check the order of the arguments."
         )

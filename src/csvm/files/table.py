@@ -1,6 +1,7 @@
 """The rows of a data file, and how pieces of its text become them."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ import numpy as np
 
 from csvm import loops
 from csvm.base.errors import CsvmError, RowError
-from csvm.base.parallel import thread_map
+from csvm.base.parallel import spans, thread_map
 from csvm.files.faults import explain, quoted
 from csvm.rows import SparseRows, starts_from
+from csvm.tables.encoding import Encoding
 
 _loops = loops.load("scanner")
 
@@ -27,9 +29,21 @@ class Table:
     labels: np.ndarray  # float64; zeros if the file has none
     qids: np.ndarray  # int64; -1 where a row has none
     lines: np.ndarray  # int64, from 1
+    unit: str = "line"  # What `lines` count.
+    encoding: Encoding | None = None  # If the rows are a table's.
+    ids: list[str] | None = None  # From a table's id column.
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def parts(self, most_rows: int | None) -> Iterator["Table"]:
+        if most_rows is None or len(self) <= most_rows:
+            yield self
+            return
+        for at in spans(len(self), most_rows):
+            per_row = self.labels[at], self.qids[at], self.lines[at]
+            ids = self.ids and self.ids[at]
+            yield Table(self.name, self.rows[at], *per_row, self.unit, self.encoding, ids)
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
@@ -37,7 +51,14 @@ class Table:
         try:
             yield
         except RowError as error:
-            raise CsvmError(f"{self.name}, line {self.lines[error.row]}: {error.cause}") from None
+            place = f"{self.name}, {self.unit} {self.lines[error.row]}"
+            names = self.encoding.feature_names() if self.encoding else {}
+            cause = re.sub(
+                r"feature (\d+)",
+                lambda found: repr(names[int(found[1])]) if int(found[1]) in names else found[0],
+                error.cause,
+            )
+            raise CsvmError(f"{place}: {cause}") from None
 
 
 class Piece(NamedTuple):
@@ -120,7 +141,8 @@ class TableBuilder:
         rows = SparseRows(starts, self._indices[:filled], self._values[:filled], self._width)
         self._clear()
         self.tables_taken += 1
-        return Table(self.name, rows, *map(np.concatenate, others))
+        labels, qids, lines = map(np.concatenate, others)
+        return Table(self.name, rows, labels, qids, lines)
 
 
 @cache

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from csvm.base.errors import CsvmError
-from csvm.learn.options import KERNEL_ONLY, OTHER_KERNELS, Options, check_values, flag_of, given
+from csvm.learn.options import (
+    EPSILON_SVR,
+    KERNEL_ONLY,
+    NU_SVR,
+    OTHER_KERNELS,
+    Options,
+    check_values,
+    flag_of,
+    given,
+)
+from csvm.model.model import ONE_CLASS, REGRESS
 
 if TYPE_CHECKING:
     from csvm.learn.learner import Learner
+    from csvm.learn.problem import Problem
 
 LIBSVM, LIBLINEAR = "LIBSVM", "LIBLINEAR"
+_PLAIN_SVR = 13  # LIBLINEAR's -s.
 
 
 class Mode(NamedTuple):
@@ -96,6 +109,25 @@ def mode_of(options: Options) -> Mode:
 
 def learner_for(options: Options) -> Learner:
     return mode_of(options).learner()
+
+
+def for_table(problem: Problem, options: Options) -> Options:
+    """The originals' defaults suit data that was scaled for them, and a table comes as it is."""
+    mode = mode_of(options)
+    options = replace(options, scale=options.scale or not mode.learner().always_scales)
+    if mode.takes("bias") and options.bias is None and problem.task != ONE_CLASS:
+        options = replace(options, bias=1.0)
+    if problem.task != REGRESS or not mode.original or options.tune:
+        return options
+    from csvm.learn.maps.choice import in_target_units
+
+    fitting = in_target_units(problem, replace(options, svm_type=EPSILON_SVR))
+    if options.svm_type != NU_SVR:
+        options = replace(options, epsilon=fitting.epsilon)
+    if mode.original == LIBSVM:
+        return replace(options, C=fitting.C, tol=options.tol or fitting.tol)
+    # LIBLINEAR's other losses are squared, and so grow with the target as the penalty does.
+    return replace(options, C=fitting.C) if options.svm_type == _PLAIN_SVR else options
 
 
 def original_of(name: str) -> str | None:

@@ -11,6 +11,7 @@ from csvm.model.calibration import Calibration
 from csvm.model.machine import Machine
 from csvm.model.training_range import TrainingRange
 from csvm.rows import RAW_WIDTH, Rows
+from csvm.tables.encoding import Encoding
 
 CLASSIFY, REGRESS, ONE_CLASS = "classification", "regression", "one-class"
 _SCORES_AT_ONCE = 1 << 22
@@ -39,6 +40,7 @@ class Model(Stored):
     calibration: Calibration | None = None
     laplace_scale: float | None = None  # Of a regression's held-out residuals.
     training_range: TrainingRange | None = None
+    encoding: Encoding | None = None  # How a table's columns become raw rows.
 
     @property
     def outputs(self) -> int:
@@ -121,6 +123,8 @@ class Model(Stored):
         require(self.origin.first_index in (0, 1), "its first index is impossible")
         if self.training_range is not None:
             self.training_range.check()
+        if self.encoding is not None:
+            self.encoding.check()
         width = RAW_WIDTH
         for step in self.steps:
             width = step.check(width)

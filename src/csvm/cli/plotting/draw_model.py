@@ -21,7 +21,13 @@ _MOST_IN_LEGEND = 30
 _TINT = 0.25
 
 
-def draw_model(model: Model, table: Table, title: str | None = None) -> Figure:
+def draw_model(
+    model: Model,
+    table: Table,
+    title: str | None = None,
+    class_names: dict[float, str] | None = None,
+) -> Figure:
+    """A row without a label is drawn as it is predicted."""
     # In random order, so that no class is painted over the others.
     chosen = np.random.default_rng(0).permutation(len(table))[:MOST_ROWS_USED]
     rows, truth = table.rows[chosen], table.labels[chosen]
@@ -29,7 +35,7 @@ def draw_model(model: Model, table: Table, title: str | None = None) -> Figure:
         predicted = model.predict(rows)
         owners = contents.nearest_clusters(model, rows)
     view = view_of(model, rows, predicted)
-    truth = predicted if model.task == ONE_CLASS else truth
+    truth = np.where(np.isnan(truth) | (model.task == ONE_CLASS), predicted, truth)
 
     figure = Figure((6.4, 5), layout="constrained")
     axes = figure.add_subplot()
@@ -40,7 +46,7 @@ def draw_model(model: Model, table: Table, title: str | None = None) -> Figure:
     elif model.task == REGRESS:
         _draw_values(axes, view, truth)
     else:
-        _draw_classes(axes, view, truth, model)
+        _draw_classes(axes, view, truth, model, class_names or contents.class_names(model))
     if owners is not None:
         _draw_centres(axes, cluster_means(points, owners))
 
@@ -96,7 +102,9 @@ def _draw_values(axes: Axes, view: View, truth: np.ndarray) -> None:
     axes.figure.colorbar(axes.collections[-1], label="target (rows) and prediction (shade)")
 
 
-def _draw_classes(axes: Axes, view: View, truth: np.ndarray, model: Model) -> None:
+def _draw_classes(
+    axes: Axes, view: View, truth: np.ndarray, model: Model, names: dict[float, str]
+) -> None:
     labels = np.union1d(model.labels, truth)
     if len(labels) <= 10:
         palette = colormaps["tab10"](np.arange(len(labels)))
@@ -109,7 +117,7 @@ def _draw_classes(axes: Axes, view: View, truth: np.ndarray, model: Model) -> No
             axes.contour(*view.ticks, regions == region, [0.5], colors="0.25", linewidths=0.8)
     _draw_rows(axes, view.points, c=palette[labels.searchsorted(truth[:MOST_ROWS_DRAWN])])
     if len(labels) <= _MOST_IN_LEGEND:
-        names = {1: "normal", -1: "outlier"} if model.task == ONE_CLASS else {}
+        names = {1: "normal", -1: "outlier"} if model.task == ONE_CLASS else names
         for label, colour in zip(labels.tolist(), palette, strict=True):
-            name = (names or contents.class_names(model)).get(label, spell(label))
+            name = names.get(label, spell(label))
             axes.scatter([], [], 25, color=colour, label=name)

@@ -1,0 +1,175 @@
+"""Which files are tables, and the options that say so. LIBSVM files import nothing more."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from csvm.base.errors import CsvmError
+from csvm.files.data import Table, read_blocks, read_table
+from csvm.files.streams import holds_table
+from csvm.model.model import Model
+from csvm.rows import stack_sparse
+
+if TYPE_CHECKING:
+    from csvm.tables.classes import Classes
+    from csvm.tables.fitting import Fitted
+
+
+def table_options(command: Callable) -> Callable:
+    """A command receives them as `label`, `id_column`, `ignore` and `categories`."""
+    names: dict[str, Any] = {"metavar": "A,B", "multiple": True}
+    for option in (
+        click.option("--categories", help="Columns whose numbers are codes.", **names),
+        click.option("--ignore", help="Columns to leave out.", **names),
+        click.option("--id", "id_column", metavar="NAME", help="The column that names each row."),
+        click.option(
+            "--label",
+            metavar="NAME",
+            help="The column to predict. The file is then a table: CSV, TSV, Parquet or xlsx.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *where: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def load_arrow() -> None:
+    """PyArrow imports pandas if it can, which takes longer than most jobs. It only tries once."""
+    sys.meta_path.insert(0, finder := _NoPandas())
+    with suppress(ImportError):
+        import pyarrow
+
+        pyarrow.array([0]).to_numpy()
+    sys.meta_path.remove(finder)
+
+
+def read_for_training(
+    path: str,
+    label: str | None,
+    id_column: str | None,
+    ignore: tuple[str, ...],
+    categories: tuple[str, ...],
+    regression: bool = False,
+    with_ids: bool = False,
+) -> "tuple[Table, Fitted]":
+    from csvm.files.tabular import read_training_table
+    from csvm.tables.fitting import Roles
+
+    def names(lists: tuple[str, ...]) -> tuple[str, ...]:
+        import csv
+
+        return tuple(
+            name for one in csv.reader(lists, skipinitialspace=True) for name in one if name
+        )
+
+    load_arrow()
+    roles = Roles(label or "", id_column or "", names(ignore), names(categories), regression)
+    return read_training_table(path, roles, with_ids)
+
+
+@contextmanager
+def suggesting_label(path: str) -> Iterator[None]:
+    """Reword the refusal of a LIBSVM file that turns out to be a table."""
+    try:
+        yield
+    except CsvmError:
+        if not holds_table(path):
+            raise
+        raise without_label(path) from None
+
+
+def without_label(path: str) -> CsvmError:
+    from csvm.files.tabular import column_names
+
+    name = "COLUMN"
+    with suppress(CsvmError, IndexError):
+        load_arrow()
+        names = column_names(path) if holds_table(path) else []
+        name = [name for name in names if name and name.isprintable()][-1]
+    line = shlex.join([os.path.basename(sys.argv[0]), "--label", name, *sys.argv[1:]])
+    return CsvmError(f"a table needs --label, with the column to predict. Run, say: {line}")
+
+
+class NewRows:
+    """A file of rows for a model: a table if the model was trained on one."""
+
+    def __init__(
+        self, path: str, model: Model, label: str | None = None, id_column: str | None = None
+    ) -> None:
+        """`label` and `id_column` replace the model's. Empty, they mean that there is none."""
+        self.path, self.encoding = path, model.encoding
+        self.classes: Classes | None = None
+        if (
+            self.encoding
+            and self.encoding.positional
+            and not (label or id_column or holds_table(path))
+        ):
+            self.encoding = None
+        if not self.encoding:
+            if label or id_column:
+                raise CsvmError("--label and --id need a model that was trained on a table.")
+            return
+        from csvm.cli.contents import class_names
+        from csvm.tables import classes
+
+        load_arrow()
+        if label is not None or id_column is not None:
+            self.encoding = replace(
+                self.encoding,
+                label=self.encoding.label if label is None else label,
+                id=self.encoding.id if id_column is None else id_column,
+            )
+        if names := class_names(model):
+            self.classes = classes.Classes(names)
+
+    def whole(self) -> Table:
+        """Every row at once, with its label."""
+        if not self.encoding:
+            with self._refusing_tables():
+                return read_table(self.path)
+        parts = list(self.blocks(True, None, promptly=False))
+        labels, qids, lines = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("labels", "qids", "lines")
+        )
+        rows = stack_sparse([part.rows for part in parts])
+        return Table(parts[0].name, rows, labels, qids, lines, parts[0].unit, self.encoding)
+
+    def class_names(self) -> dict[float, str]:
+        """By label, with any that the file has added so far."""
+        return self.classes.names if self.classes else {}
+
+    def blocks(self, labelled: bool, most_rows: int | None, promptly: bool) -> Iterator[Table]:
+        """`promptly`: rows from a pipe are passed on as soon as they arrive."""
+        if self.encoding:
+            from csvm.files.tabular import read_table_blocks
+
+            for table in read_table_blocks(self.path, self.encoding, self.classes, promptly):
+                yield from table.parts(most_rows)
+            return
+        with self._refusing_tables():
+            yield from read_blocks(self.path, labelled, most_rows, "Predicting", promptly)
+
+    @contextmanager
+    def _refusing_tables(self) -> Iterator[None]:
+        try:
+            yield
+        except CsvmError:
+            if not holds_table(self.path):
+                raise
+            raise CsvmError(
+                f"{self.path} is a table, and the model was not trained on one. "
+                "Train it with --label, or give it a LIBSVM-format file."
+            ) from None

@@ -1,0 +1,1 @@
+"""Tables with named columns: reading them, encoding them as raw rows, and writing CSV."""

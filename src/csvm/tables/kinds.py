@@ -1,0 +1,116 @@
+"""Deciding what a column holds, and noticing columns and rows that are not data."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from csvm.base.errors import RowError
+from csvm.tables.cells import Cells
+from csvm.tables.encoding import CATEGORY, DATE, FLAG, NUMBER
+from csvm.tables.sheet import Sheet
+from csvm.tables.spelling import CURRENCY, INVALID, are_flags, folded, level_of, shown
+from csvm.tables.values import READINGS, refuse_cell
+
+LEAST_IDS = 50
+"""Fewer rows may all differ by chance."""
+_SAMPLE = 2000
+_MOST_WITH_UNITS = 20  # So few, such as "36 months" and "60 months", do well as categories.
+_SERIAL_DATES = (25_569, 51_136)  # 1970 to 2040
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,][^\d]{0,11})|([a-z]{1,3}\W{0,2})[\d,]+[.,]\d+")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr)\.?$|^unnamed)|[a-z]I[Dd]$")
+_TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|average|mean):?")
+
+
+def kind_of(name: str, cells: Cells, advice: str) -> str:
+    """Numbers, if half of the cells or of the distinct values are; and likewise dates.
+
+    So a word among numbers is refused when they are read, and does not make a category.
+    """
+    if cells.kind:
+        return cells.kind
+    for kind in (NUMBER, DATE):
+        if cells.parsed(kind):
+            return kind
+    texts, codes = cells.distinct
+    levels = {level_of(text) for text in texts[:_SAMPLE]} - {""}
+    if len(texts) <= _SAMPLE and are_flags(levels):
+        return FLAG
+    counts = np.bincount(codes, minlength=len(texts))
+    # The commonest texts stand for the cells, and a spread of them all for the distinct values.
+    common = np.argsort(-counts, kind="stable")[:_SAMPLE]
+    spread = np.arange(0, len(texts), len(texts) // _SAMPLE + 1)
+    for kind in (NUMBER, DATE):
+        for sample, weights in ((common, counts[common]), (spread, counts[spread] > 0)):
+            if _mostly(READINGS[kind], [texts[at] for at in sample], weights):
+                _refuse_two_currencies(name, cells)
+                return kind
+    _refuse_units(name, cells, [texts[at] for at in spread], advice)
+    return CATEGORY
+
+
+def _mostly(readings: Callable, texts: list[str], weights: np.ndarray) -> bool:
+    best = np.array([min(readings(text)) for text in texts])
+    valid, invalid = weights[np.isfinite(best)].sum(), weights[best == INVALID].sum()
+    return bool(valid and valid >= invalid)
+
+
+def _refuse_two_currencies(name: str, cells: Cells) -> None:
+    texts, codes = cells.distinct
+    signs = list(dict.fromkeys(CURRENCY.findall("".join(texts))))
+    for sign in signs[1:2]:
+        row = np.array([sign in text for text in texts])[codes].argmax()
+        refuse_cell(name, cells, int(row), f"and other rows are in {signs[0]}. Use one currency.")
+
+
+def _refuse_units(name: str, cells: Cells, sample: list[str], advice: str) -> None:
+    matches = {text: _WITH_UNIT.fullmatch(folded(text)) for text in sample}
+    units = Counter(match[1] or match[2] for match in matches.values() if match)
+    for unit, count in units.most_common(1):
+        if count > max(_MOST_WITH_UNITS, len(sample) / 2):
+            texts, codes = cells.distinct
+            text = next(text for text, match in matches.items() if match)
+            cause = f"a number with a unit. Take {shown(unit.strip())} out of the cells.{advice}"
+            refuse_cell(name, cells, int((codes == texts.index(text)).argmax()), cause)
+
+
+def numbers_rows(name: str, values: np.ndarray) -> bool:
+    """Whether these are whole numbers that all differ, and are named or spaced as ids are."""
+    head = values[:_SAMPLE]
+    if len(values) < LEAST_IDS or (head % 1 != 0).any() or len(np.unique(head)) < len(head):
+        return False
+    gaps = np.diff(np.sort(values))
+    in_order = (np.diff(values) > 0).all()
+    return bool(gaps.min() >= 1 and (_ID_NAME.search(name) or in_order or np.median(gaps) == 1))
+
+
+def are_serial_dates(values: np.ndarray) -> bool:
+    """Whether these look like a spreadsheet's dates that have lost their format."""
+    sample = values[:_SAMPLE][~np.isnan(values[:_SAMPLE])]
+    within = (sample >= _SERIAL_DATES[0]) & (sample <= _SERIAL_DATES[1]) & (sample % 1 == 0)
+    # Round sums of money lie in that range too.
+    return bool(within.all() and len(np.unique(sample[sample % 10 != 0])) > _MOST_WITH_UNITS)
+
+
+def refuse_total(sheet: Sheet, is_usual: Callable[[int, str], bool]) -> None:
+    """Refuse a last row that opens with a word such as Total, unless its column often does."""
+    last = len(sheet) - 1
+    for position in range(len(sheet.columns)):
+        if (text := sheet.cell(last, position)).strip():
+            if _TOTAL.fullmatch(folded(text)) and not is_usual(position, text):
+                raise RowError(last, f"{shown(text)} marks a row of totals. Remove it.")
+            return
+
+
+def refuse_sums(columns: Sequence[np.ndarray]) -> None:
+    """Refuse a last row in which most numbers are the sum of those above, whatever it is called."""
+    verdicts = [
+        math.isclose(values[-1], np.nansum(values[:-1]), rel_tol=1e-6, abs_tol=0.005)
+        and abs(values[-1]) > np.nanmax(abs(values[:-1]))
+        for values in columns
+        if abs(values[-1]) > 0.5 and np.count_nonzero(abs(values) > 0) > 10
+    ]
+    if any(verdicts) and 2 * sum(verdicts) >= len(verdicts):
+        raise RowError(len(columns[0]) - 1, "this is a row of totals of the rows above. Remove it.")

@@ -1,0 +1,38 @@
+"""Excel workbooks, through calamine."""
+
+import warnings
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from csvm.base.errors import CsvmError
+from csvm.tables.sheet import HEADER_WITHIN, Header, Sheet, find_header, from_records
+from csvm.tables.spelling import text_of
+
+
+def read_workbook(file: BinaryIO, name: str, wanted: Sequence[str]) -> list[Sheet]:
+    """The worksheet whose header has the `wanted` names, unless it has no rows."""
+    found = []
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            book = CalamineWorkbook.from_filelike(file)
+        for title in book.sheet_names:
+            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            if records := [list(map(text_of, row)) for row in rows]:
+                found.append((*find_header(records[:HEADER_WITHIN], wanted), title, records))
+    except CalamineError as error:
+        raise CsvmError(f"can't read {name} as a workbook: {error}") from None
+    if not found:
+        return []
+    merit, at, title, records = max(found, key=lambda one: one[0])
+    header = Header(name, [cell.strip() for cell in records[at]], unit="row")
+    header.positions(wanted)
+    for other_merit, _, other, _ in found:
+        if other_merit == merit and other != title:
+            raise CsvmError(
+                f"{name}: the sheets {title!r} and {other!r} both have the columns. "
+                "Save the one to use by itself."
+            )
+    sheet = from_records(header, records[at + 1 :], list(range(at + 2, len(records) + 1)))
+    return [sheet] if len(sheet) else []

@@ -1,0 +1,104 @@
+"""From cells to numbers. Where a cell has two readings, the cells around it choose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from csvm.base.errors import RowError
+from csvm.base.parallel import thread_map
+from csvm.tables.cells import Cells, Texts
+from csvm.tables.encoding import DATE, FLAG, NUMBER, Field
+from csvm.tables.spelling import INVALID, date_readings, flag_readings, number_readings, shown
+
+READINGS = {NUMBER: number_readings, DATE: date_readings, FLAG: flag_readings}
+_CONVENTIONS = {
+    NUMBER: ("a decimal point", "a decimal comma"),
+    DATE: ("the month first", "the day first"),
+}
+_WAYS_OUT = {
+    NUMBER: "Save the table with decimal points, no thousands marks and commas between cells",
+    DATE: "Write dates as 2024-01-31",
+}
+_ROWS_FOR_THREADS = 4096
+
+
+class _Column(NamedTuple):
+    first: np.ndarray  # (rows,): by each convention
+    second: np.ndarray
+
+
+def refuse_cell(name: str, cells: Cells, row: int, cause: str) -> NoReturn:
+    (text,) = cells.take(np.array([row])).texts()
+    raise RowError(row, f"column {shown(name)} has {shown(text)}, {cause}")
+
+
+class ValueReader:
+    """Reads one table's numbers, dates and flags, block by block, and holds it to its conventions.
+
+    A column's own cells settle its convention, or else the other columns, or else the field.
+    """
+
+    def __init__(self, fields: Sequence[Field], separator: str, advice: str = "") -> None:
+        self.fields, self.separator, self.advice = fields, separator, advice
+        self.conventions: list[int | None] = [None] * len(fields)
+
+    def read(self, columns: Sequence[Cells], rows: int) -> list[np.ndarray]:
+        """float64 (rows,) for each field, with NaN for a blank."""
+        places = range(len(columns))
+        if rows < _ROWS_FOR_THREADS:
+            read = [self._both_ways(at, columns[at]) for at in places]
+        else:
+            read = thread_map(lambda at: self._both_ways(at, columns[at]), places)
+        return [self._chosen(at, columns[at], read[at]) for at in places]
+
+    def convention_of(self, at: int) -> int | None:
+        if self.conventions[at] is not None:
+            return self.conventions[at]
+        pairs = zip(self.fields, self.conventions, strict=True)
+        others = {seen for field, seen in pairs if field.kind == self.fields[at].kind} - {None}
+        return others.pop() if len(others) == 1 else self.fields[at].convention
+
+    def _both_ways(self, at: int, cells: Cells) -> _Column:
+        field, known = self.fields[at], self.conventions[at]
+        parsed = cells.parsed(field.kind)
+        if parsed and (known is None or parsed.convention in (None, known)):
+            if parsed.convention is not None:
+                self.conventions[at] = parsed.convention
+            return _Column(parsed.values, parsed.values)
+        if isinstance(cells, Texts) and len(texts := cells.texts()) == 1:  # A row being served.
+            first, second = READINGS[field.kind](texts[0])
+            if known is not None and (value := second if known else first) != INVALID:
+                return _Column(*[np.array([value])] * 2)
+            if first == second != INVALID or first != first:
+                return _Column(*[np.array([first])] * 2)
+        texts, codes = cells.distinct
+        readings = np.array(list(map(READINGS[field.kind], texts)), np.float64).reshape(-1, 2)
+        first, second = readings[:, 0][codes], readings[:, 1][codes]
+        invalid = first == INVALID, second == INVALID
+        for row in np.flatnonzero(invalid[0] & invalid[1])[:1]:
+            refuse_cell(field.name, cells, row, f"which is not a {field.kind}.{self.advice}")
+        if known is None and (invalid[0].any() or invalid[1].any()):
+            known = self.conventions[at] = int(invalid[0].sum() > invalid[1].sum())
+        if known is None:
+            return _Column(first, second)
+        for row in np.flatnonzero(invalid[known])[:1]:
+            usual, odd = _CONVENTIONS[field.kind][known], _CONVENTIONS[field.kind][1 - known]
+            refuse_cell(field.name, cells, row, f"with {odd}, where other rows have {usual}.")
+        return _Column(*[second if known else first] * 2)
+
+    def _chosen(self, at: int, cells: Cells, column: _Column) -> np.ndarray:
+        first, second = column
+        if first is second or not len(doubtful := np.flatnonzero(abs(first - second) > 0)):
+            return first
+        field, convention = self.fields[at], self.convention_of(at)
+        if convention is None and field.kind == NUMBER and self.separator != ";":
+            # 1.234 is what any program writes. It is 1,234 that depends on the country.
+            doubtful = doubtful[abs(first[doubtful]) > abs(second[doubtful])]
+            convention = None if len(doubtful) else 0
+        if convention is None:
+            ways = " or ".join(_CONVENTIONS[field.kind])
+            cause = f"which may have {ways}, and no other cell tells. {_WAYS_OUT[field.kind]}."
+            refuse_cell(field.name, cells, doubtful[0], cause)
+        self.conventions[at] = convention
+        return second if convention else first
