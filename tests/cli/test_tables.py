@@ -97,6 +97,7 @@ def test_a_table_without_label_is_refused_with_a_command_that_works(csvm):
         ("train --label churn old.csv new.csv", "new.csv is a data file"),
         ("train --label price houses.csv", "For regression, use -s 3"),
         ("train --label churn -t 2 --text-model old.csv", "cannot hold a table's encoding"),
+        ("linear --label churn -C -s 2 old.csv", "Use --tune in its place"),
         ("train --label churn -wmaybe 2 old.csv", "-wmaybe names no class"),
         ("train --label churn --kernel chi2 old.csv", "'balance' is -"),
     ],

@@ -6,12 +6,13 @@ import random
 import unicodedata
 from datetime import date
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from csvm.base.errors import CsvmError
+from csvm.base.errors import CsvmError, CsvmWarning
 from csvm.files import tabular
 from csvm.tables.fitting import Roles
 from csvm.tables.readers import delimited
@@ -119,11 +120,25 @@ def test_a_fault_is_named_with_its_line(tmp_path, either_way, cause):
         read(tmp_path, REFUSED[cause])
 
 
+def test_a_wide_table_keeps_each_cell_in_its_place(tmp_path, either_way):
+    values = np.random.default_rng(0).normal(size=(20, 150)).round(2)
+    rows = [[*(f"x{at:03}" for at in range(150)), "y"], *([*row, 1] for row in values.tolist())]
+    assert_array_equal(matrix(read(tmp_path, rows, Roles("y")).rows), values)
+    with pytest.raises(CsvmError, match="line 9: column 'x077' has 'oops'"):
+        read(tmp_path, with_cell(rows, 9, "x077", "oops"), Roles("y"))
+
+
 def test_sums_are_refused_under_any_name(tmp_path):
     rows = [[f"row {at}", at % 7, 3 * at % 11] for at in range(30)]
     total = ["Yhteensä", *(sum(row[at] for row in rows) for at in (1, 2))]
-    with pytest.raises(CsvmError, match="line 32: this is a row of totals"):
-        read(tmp_path, [["id", "x", "y"], *rows, total], Roles("y", "id", regression=True))
+    for line, body in ((32, [*rows, total]), (2, [total, *rows])):
+        with pytest.raises(CsvmError, match=f"line {line}: this is a row of totals"):
+            read(tmp_path, [["id", "x", "y"], *body], Roles("y", "id", regression=True))
+
+
+def test_subtotals_get_a_warning(tmp_path):
+    with pytest.warns(CsvmWarning, match="'x' marks some rows as totals"):
+        read(tmp_path, "x,y\n" + "a,1\nb,2\nSubtotal,3\n" * 2, Roles("y", regression=True))
 
 
 def test_a_repeated_header_is_no_class(tmp_path):

@@ -159,7 +159,7 @@ def command(
     has_roles = id_column or ignore or categories
     is_table = bool(label or (task == ONE_CLASS and (has_roles or holds_table(training_file))))
     if is_table:
-        tabular.check_options(options, text_model and not validating, group_by_qid)
+        tabular.check_options(options, text_model and not validating, group_by_qid, searching)
         separator_for(predictions or "")
     elif has_roles:
         raise without_label(training_file)
@@ -192,9 +192,7 @@ def command(
             problem = pose(table.rows, targets, options, weights, groups)
             dialects.warn_of_look_alike(options, problem)
             if fitted:
-                suited = for_table(problem, options)
-                # To -C, a value of -p is a limit.
-                options = replace(suited, epsilon=options.epsilon) if searching else suited
+                options = for_table(problem, options)
             if searching:
                 lines = dialects.search_lines(problem, options, quiet)
             elif model_file:

@@ -29,7 +29,7 @@ def chunks(stream: BinaryIO, size: int, promptly: bool, head: bytes = b"") -> It
     """
     rest = _as_they_come(stream, size) if promptly else iter(lambda: stream.read(size), b"")
     after_return = False
-    for chunk in chain([head + next(rest, b"")], rest):
+    for chunk in chain([head if promptly else head + next(rest, b"")], rest):
         text = chunk.removeprefix(b"\n") if after_return else chunk
         after_return = chunk.endswith(b"\r")
         yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

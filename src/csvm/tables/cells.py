@@ -1,6 +1,7 @@
 """One column's cells, as a reader found them. No reader decides what text means."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +44,11 @@ class Cells(ABC):
 
     def parsed(self, kind: str) -> Parsed | None:
         """The values, if they can be had at once. Otherwise each distinct text is read."""
+        return None
+
+    @staticmethod
+    def parse_together(columns: "Sequence[Cells]") -> None:
+        """Prepare `parsed` for columns that are likely to be numbers, if that saves time."""
         return None
 
     def empty(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import spans, thread_map
-from csvm.rows import SparseRows, stack_sparse, starts_from
+from csvm.rows import SparseRows, stack_sparse
 from csvm.tables.cells import Cells
 from csvm.tables.encoding import CATEGORY, DATE, Encoding, Field
 from csvm.tables.sheet import Header, Sheet
@@ -116,10 +116,10 @@ class Layout:
         for at, found in levels.items():
             indices[self._slots[at]] = found[span]
             slots[self._slots[at]] = found[span] > 0
-        by_row = np.ascontiguousarray(slots.T)
-        stored = by_row != 0
-        starts = starts_from(stored.sum(axis=1))
-        return SparseRows(starts, indices.T[stored], by_row[stored], self.width)
+        values_by_row = slots.T.ravel()
+        stored = np.flatnonzero(values_by_row != 0)
+        starts = stored.searchsorted(np.arange(0, values_by_row.size + 1, len(slots)))
+        return SparseRows(starts, indices.T.ravel()[stored], values_by_row[stored], self.width)
 
 
 def _calendar(days: np.ndarray) -> tuple[np.ndarray, ...]:

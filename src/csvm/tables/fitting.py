@@ -64,6 +64,7 @@ def fit_encoding(sheet: Sheet, roles: Roles, from_file: bool = True) -> Fitted:
         return Field(name, CATEGORY if named else kind)
 
     places = used if label is None else [*used, label]
+    columns[0].parse_together([columns[at] for at in places if at not in forced])
     fields = dict(zip(places, thread_map(field_at, places), strict=True))
     valued = [at for at in places if fields[at].kind != CATEGORY]
     reader = ValueReader([fields[at] for at in valued], header.separator, advice)
@@ -167,6 +168,8 @@ def _warn_of_look_alikes(
     way_out = "Name it in --id or --ignore." if from_file else "Drop it, or make it the index."
     if left_out:
         warn(f"column {name} differs in nearly every row, like an id, and is left out. {way_out}")
+    elif kinds.has_totals(field.levels):
+        warn(f"column {name} marks some rows as totals, and they are used like any other.")
     elif field.kind != NUMBER or values is None:
         return
     elif kinds.are_serial_dates(values):

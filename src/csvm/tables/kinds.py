@@ -104,13 +104,20 @@ def refuse_total(sheet: Sheet, is_usual: Callable[[int, str], bool]) -> None:
             return
 
 
+def has_totals(levels: str) -> bool:
+    return bool(re.search(r"^(grand |sub[ -]?)?totals?:?$", levels, re.MULTILINE))
+
+
 def refuse_sums(columns: Sequence[np.ndarray]) -> None:
-    """Refuse a last row in which most numbers are the sum of those above, whatever it is called."""
-    verdicts = [
-        math.isclose(values[-1], np.nansum(values[:-1]), rel_tol=1e-6, abs_tol=0.005)
-        and abs(values[-1]) > np.nanmax(abs(values[:-1]))
-        for values in columns
-        if abs(values[-1]) > 0.5 and np.count_nonzero(abs(values) > 0) > 10
-    ]
-    if any(verdicts) and 2 * sum(verdicts) >= len(verdicts):
-        raise RowError(len(columns[0]) - 1, "this is a row of totals of the rows above. Remove it.")
+    """Refuse a row in which most numbers are the sum of the others, whatever it is called."""
+    sums: Counter[int] = Counter()
+    for values in columns:
+        present = np.nan_to_num(values)
+        row = int(abs(present).argmax())
+        if abs(present[row]) > 0.5 and np.count_nonzero(present) > 10:
+            with np.errstate(all="ignore"):
+                rest = present.sum() - present[row]
+            sums[row] += math.isclose(present[row], rest, rel_tol=1e-9, abs_tol=0.0051)
+    for row, count in sums.most_common(1):
+        if count and 2 * count >= sum(abs(values[row]) > 0.5 for values in columns):
+            raise RowError(row, "this is a row of totals of the other rows. Remove it.")

@@ -42,10 +42,15 @@ class ValueReader:
     def __init__(self, fields: Sequence[Field], separator: str, advice: str = "") -> None:
         self.fields, self.separator, self.advice = fields, separator, advice
         self.conventions: list[int | None] = [None] * len(fields)
+        self._seen: dict[str, set[int]] = {kind: set() for kind in READINGS}
 
     def read(self, columns: Sequence[Cells], rows: int) -> list[np.ndarray]:
         """float64 (rows,) for each field, with NaN for a blank."""
         places = range(len(columns))
+        if rows > 1 and (
+            numbers := [columns[at] for at in places if self.fields[at].kind == NUMBER]
+        ):
+            numbers[0].parse_together(numbers)
         if rows < _ROWS_FOR_THREADS:
             read = [self._both_ways(at, columns[at]) for at in places]
         else:
@@ -55,16 +60,20 @@ class ValueReader:
     def convention_of(self, at: int) -> int | None:
         if self.conventions[at] is not None:
             return self.conventions[at]
-        pairs = zip(self.fields, self.conventions, strict=True)
-        others = {seen for field, seen in pairs if field.kind == self.fields[at].kind} - {None}
-        return others.pop() if len(others) == 1 else self.fields[at].convention
+        others = self._seen[self.fields[at].kind]
+        return min(others) if len(others) == 1 else self.fields[at].convention
+
+    def _settle(self, at: int, convention: int) -> int:
+        self.conventions[at] = convention
+        self._seen[self.fields[at].kind].add(convention)
+        return convention
 
     def _both_ways(self, at: int, cells: Cells) -> _Column:
         field, known = self.fields[at], self.conventions[at]
         parsed = cells.parsed(field.kind)
         if parsed and (known is None or parsed.convention in (None, known)):
             if parsed.convention is not None:
-                self.conventions[at] = parsed.convention
+                self._settle(at, parsed.convention)
             return _Column(parsed.values, parsed.values)
         if isinstance(cells, Texts) and len(texts := cells.texts()) == 1:  # A row being served.
             first, second = READINGS[field.kind](texts[0])
@@ -79,7 +88,7 @@ class ValueReader:
         for row in np.flatnonzero(invalid[0] & invalid[1])[:1]:
             refuse_cell(field.name, cells, row, f"which is not a {field.kind}.{self.advice}")
         if known is None and (invalid[0].any() or invalid[1].any()):
-            known = self.conventions[at] = int(invalid[0].sum() > invalid[1].sum())
+            known = self._settle(at, int(invalid[0].sum() > invalid[1].sum()))
         if known is None:
             return _Column(first, second)
         for row in np.flatnonzero(invalid[known])[:1]:

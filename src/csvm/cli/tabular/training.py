@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from csvm.tables.fitting import Fitted
 
 
-def check_options(options: Options, text_model: bool, group_by_qid: bool) -> None:
+def check_options(options: Options, text_model: bool, group_by_qid: bool, searching: bool) -> None:
+    if searching:
+        raise CsvmError(
+            "-C does not scale, so it does not go with --label. Use --tune in its place."
+        )
     for refused, cause in (
         (text_model, "--text-model cannot hold a table's encoding"),
         (group_by_qid, "--group-by-qid needs a LIBSVM-format file"),

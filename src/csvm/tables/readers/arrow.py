@@ -1,6 +1,7 @@
 """Many cells at once, through PyArrow. Text stays text until csvm has decided its type."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, BinaryIO
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from csvm.base.errors import CsvmError
+from csvm.base.parallel import spans, thread_map
 from csvm.tables.cells import FILLER, MICROSECONDS_A_DAY, Cells, Distinct, Parsed, Typed, Unreadable
 from csvm.tables.encoding import DATE, NUMBER
 from csvm.tables.sheet import Header, Sheet
@@ -17,6 +19,8 @@ from csvm.tables.spelling import GROUPED_ONCE, shown
 
 _USUAL_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?"]
 _TRIED_FIRST = 64  # A cast that fails is slow, so it is tried on so many cells.
+_LEAST_TOGETHER, _COLUMNS_TOGETHER, _MOST_ROWS_TOGETHER = 16, 64, 1 << 16
+_NUMBER_START = re.compile(r"-?[\d.,]*([eE][+-]?\d+)?$")
 _PARQUET_ROWS = 1 << 16
 
 pa.enable_signal_handlers(False)
@@ -43,6 +47,22 @@ class Strings(Cells):
 
     def empty(self) -> np.ndarray:
         return pc.equal(pc.binary_length(pc.utf8_trim(self.array, FILLER)), 0).to_numpy()
+
+    @staticmethod
+    def parse_together(columns: Sequence[Cells]) -> None:
+        """In a wide table the calls would cost more than the cells do."""
+        waiting = [one for one in columns if isinstance(one, Strings) and NUMBER not in one._parsed]
+        if len(waiting) < _LEAST_TOGETHER or not 0 < len(waiting[0].array) <= _MOST_ROWS_TOGETHER:
+            return
+
+        def parse(span: slice) -> None:
+            group = [one for one in waiting[span] if _NUMBER_START.match(one.array[0].as_py())]
+            chunks = [chunk for one in group for chunk in one.array.chunks]
+            if group and (parsed := _numbers(pa.chunked_array([pa.concat_arrays(chunks)]))):
+                for one, values in zip(group, parsed.values.reshape(len(group), -1), strict=True):
+                    one._parsed[NUMBER] = Parsed(values, parsed.convention)
+
+        thread_map(parse, spans(len(waiting), _COLUMNS_TOGETHER))
 
     def parsed(self, kind: str) -> Parsed | None:
         if kind not in self._parsed:
@@ -100,8 +120,8 @@ def _days(moments: Any) -> np.ndarray:
     return moments.cast("int64").to_numpy() / MICROSECONDS_A_DAY
 
 
-def split(text: bytes, separator: str, width: int, padded: bool) -> list[Cells] | None:
-    """The columns of whole records, or None if some record has another `width`."""
+def split(text: memoryview, separator: str, width: int, padded: bool) -> list[Cells] | None:
+    """The columns of whole records, or None if one is not UTF-8 or has another `width`."""
     names = list(map(str, range(width)))
     try:
         table = csv.read_csv(
@@ -110,7 +130,7 @@ def split(text: bytes, separator: str, width: int, padded: bool) -> list[Cells] 
             csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
@@ -156,9 +176,10 @@ def read_parquet(file: BinaryIO, name: str) -> Iterator[Sheet]:
         header = Header(
             name, [one for one in names if not one.startswith("__index_level_")], unit="row"
         )
+        kept = set(header.names)
         for batch in parquet.iter_batches(_PARQUET_ROWS, use_threads=False):
             pairs = zip(pa.Table.from_batches([batch]).columns, names, strict=True)
-            columns = [cells_of(array, one) for array, one in pairs if one in header.names]
+            columns = [cells_of(array, one) for array, one in pairs if one in kept]
             rows = np.arange(first, first := first + len(batch))
             if len(sheet := Sheet(header, columns, rows).without_empty_rows()):
                 yield sheet

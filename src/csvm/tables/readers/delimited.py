@@ -21,6 +21,7 @@ SEPARATORS = ",;\t|"
 LONGEST_RECORD = 16 << 20
 LEAST_FOR_ARROW = 16 << 10
 PIECE_BYTES = 2 << 20
+_COLUMNS_A_PIECE = 100  # Each column of each piece has a fixed cost, so wider pieces are larger.
 _QUOTE, _LINE_END = ord('"'), ord("\n")
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_RECORD))
@@ -108,11 +109,12 @@ class _Reader:
             sheet, used, self.line = self._by_record(text, self.line, at_end)
             return [sheet], used
         starts, lines = records
-        cuts = np.unique(starts.searchsorted([*range(0, starts[-1], PIECE_BYTES), starts[-1]]))
+        size = max(PIECE_BYTES, PIECE_BYTES * len(self.header.names) // _COLUMNS_A_PIECE)
+        cuts = np.unique(starts.searchsorted([*range(0, starts[-1], size), starts[-1]]))
 
         def split(at: int) -> Sheet:
             first, stop = cuts[at : at + 2]
-            return self._at_once(text[starts[first] : starts[stop]], lines[first:stop])
+            return self._at_once(memoryview(text)[starts[first] : starts[stop]], lines[first:stop])
 
         self.line = int(lines[-1])
         return thread_map(split, range(len(cuts) - 1)), int(starts[-1])
@@ -139,13 +141,11 @@ class _Reader:
             return None
         return np.append(0, ends[outside] + 1), self.line + np.append(0, outside + 1)
 
-    def _at_once(self, text: bytes, lines: np.ndarray) -> Sheet:
+    def _at_once(self, text: memoryview, lines: np.ndarray) -> Sheet:
         header = self.header
-        if not text.isascii():
-            _decoded(text, header.source, int(lines[0]))
         columns = arrow.split(text, header.separator, len(header.names), self.padded)
         if columns is None:
-            return self._by_record(text, int(lines[0]), True)[0]
+            return self._by_record(bytes(text), int(lines[0]), True)[0]
         return Sheet(header, columns, lines).without_empty_rows()
 
     def _by_record(self, text: bytes, line: int, at_end: bool) -> tuple[Sheet, int, int]:

@@ -17,10 +17,10 @@ def read_workbook(file: BinaryIO, name: str, wanted: Sequence[str]) -> list[Shee
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             book = CalamineWorkbook.from_filelike(file)
-        for title in book.sheet_names:
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-            if records := [list(map(text_of, row)) for row in rows]:
-                found.append((*find_header(records[:HEADER_WITHIN], wanted), title, records))
+            for title in book.sheet_names:
+                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                if records := [list(map(text_of, row)) for row in rows]:
+                    found.append((*find_header(records[:HEADER_WITHIN], wanted), title, records))
     except CalamineError as error:
         raise CsvmError(f"can't read {name} as a workbook: {error}") from None
     if not found:
