@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from csvm import OneClassSVM
 from csvm.base.errors import CsvmError, CsvmWarning
 from csvm.learn.linear import solvers as liblinear
 from csvm.learn.modes import learner_for
@@ -84,6 +85,12 @@ def test_with_two_classes_a_weight_applies_to_either_side():
         by_class = fitted(matrix, labels, liblinear=True, class_weight={label: 4})
         by_row = fitted(matrix, labels, weights=1 + 3.0 * (labels == label), liblinear=True)
         assert_allclose(by_class.machine.weights, by_row.machine.weights)
+
+
+def test_the_one_class_estimator_takes_liblinears_solver():
+    matrix = blobs()[0] + 5
+    predicted = OneClassSVM(liblinear=True, nu=0.2).fit_predict(matrix)
+    assert (predicted < 0).mean() == pytest.approx(0.2, abs=0.02)
 
 
 def test_a_free_bias_follows_a_shift_of_the_targets():

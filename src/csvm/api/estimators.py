@@ -11,7 +11,6 @@ from csvm.api.base import Estimator
 from csvm.api.labels import Labels
 from csvm.api.parameters import parameters_from
 from csvm.learn.modes import learner_for
-from csvm.learn.options import ONE_CLASS_SVM
 from csvm.model.kernel import KernelMachine
 from csvm.model.linear import LinearMachine
 from csvm.model.metrics import RegressionTally, accuracy
@@ -155,7 +154,8 @@ class OneClassSVM(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""
         rows, encoding = self._training_rows(X)
-        svm_type = ONE_CLASS_SVM if self.svm_type is None else self.svm_type
+        usual = learner_for(self).usual_svm_type(ONE_CLASS)
+        svm_type = usual if self.svm_type is None else self.svm_type
         self._fit(X, rows, encoding, np.ones(len(rows)), sample_weight, None, svm_type=svm_type)
         return self
 

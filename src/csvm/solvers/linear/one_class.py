@@ -29,9 +29,10 @@ class _LinearGram(ComputedGram):
 def minimise_one_class(rows: Rows, bounds: np.ndarray, nu: float, tolerance: float) -> Primal:
     """w, followed by -rho, once no KKT condition is off by `tolerance`. `bounds` is u.
 
-    Scores go with |x|^2, so the tolerance is lowered for short rows.
+    Scores go with |x|^2 and the sum of a, so the tolerance is lowered where those are small.
     """
     tolerance *= min(float(rows.squared_norms().mean()) / 100, 1) or 1
+    tolerance *= min(nu * float(bounds.sum()), 1)
     count, alphas = len(rows), _start(rows, bounds, nu)
     gram = _LinearGram(Layout.of(Kernel("linear"), rows), rows, np.arange(count), single=False)
     zeros, steps = np.zeros((1, count)), np.zeros(1, np.int64)
