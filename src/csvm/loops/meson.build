@@ -7,7 +7,7 @@ as_written = ['-ffp-contract=off']
 # module: [its flags, whether wider vectors pay]
 modules = {
   'clusters': [reordered, true],
-  'crammer_singer': [reordered, true],
+  'crammer_singer': [reordered, false],
   'fourier': [reordered, true],
   'kernels': [reordered, true],
   'lasso': [reordered, false],

@@ -123,7 +123,7 @@ class _Descent:
             if not np.isfinite(gap + self.dual):
                 raise overflow()
             met = gap <= tolerance * (gap + max(self.dual, 0))
-            if self.passes > _SLOW and apart / 2 <= tolerance * self.dual:
+            if self.passes > _SLOW and apart / 2 <= 3 * tolerance * self.dual:
                 met |= violations.max(initial=0) < violation
             if unshrink:
                 work, last_full_gap = 0.0, gap

@@ -24,7 +24,7 @@ _FORCING = 0.1  # The share of the KKT violations that may be left.
 _BLAS_SPEED = 80  # Products in the Hessian that cost as much as one value in a pass.
 _CHEAP, _DEAR = 10, 200  # Costs of the Hessian, in passes.
 _WIDEST_HESSIAN = 2048
-_PASSES_AT_ONCE, _MOST_PASSES, _MOST_SOLVES = 5, 100, 20
+_PASSES_AT_ONCE, _MOST_PASSES, _MOST_SOLVES = 3, 200, 20
 
 _loops = loops.load("lasso")
 
@@ -105,12 +105,11 @@ class Lasso:
         at_zero = np.maximum(abs(self.gradient) - self.penalties, 0)
         elsewhere = abs(self.gradient + self.penalties * np.sign(self.w))
         tolerance = _FORCING * np.where(self.w == 0, at_zero, elsewhere).sum()
-        orders, scores = (
-            np.tile(np.arange(len(new)), (_PASSES_AT_ONCE, 1)),
-            np.zeros(len(self.root)),
-        )
-        for _ in range(0, passes, _PASSES_AT_ONCE):
+        orders = np.tile(np.arange(len(new)), (_PASSES_AT_ONCE, 1))
+        scores, last, age = np.zeros(len(self.root)), new.copy(), 0
+        for done in range(_PASSES_AT_ONCE, passes + _PASSES_AT_ONCE, _PASSES_AT_ONCE):
             checkpoint()
+            start = new.copy()
             left = _loops.descend(
                 self.rng.permuted(orders, axis=1), features.starts, features.indices,
                 features.values, hessian, diagonal, diagonal - own, self.penalties,
@@ -118,6 +117,15 @@ class Lasso:
             )  # fmt: skip
             if left <= tolerance:
                 return True
+            # Nesterov's momentum, dropped when the passes pull against it, and stopped at zero.
+            trend, last = new - last, new.copy()
+            age = age + 1 if (new - start) @ (diagonal * trend) > 0 else 1
+            if age > 1 and done < passes and not len(hessian):
+                shift = (age - 1) / age * trend
+                shift = np.where(new * (new + shift) > 0, shift, -new)
+                new += shift
+                slopes += (diagonal - own) * shift
+                scores += features.transposed_dot(shift[:, None]).ravel()
         return False
 
     def _gram(self) -> np.ndarray:
