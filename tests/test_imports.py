@@ -14,6 +14,7 @@ from tests.conftest import ROOT
 
 LAYERS = [
     "cli",
+    "svm",
     "api",
     "learn",
     "files",
@@ -89,9 +90,9 @@ def test_there_is_no_circle_of_imports():
 
 
 def test_only_the_list_of_modes_leads_into_their_folders():
-    """One mode may build on another, and `compat/` speaks for LIBLINEAR's command line."""
+    """One mode may build on another, and `compat/` and `svm/` speak for the originals."""
     folders = tuple(mode.load().__module__.rpartition(".")[0] + "." for mode in MODES)
-    allowed = (*folders, "csvm.learn.modes", "csvm.cli.compat.")
+    allowed = (*folders, "csvm.learn.modes", "csvm.cli.compat.", "csvm.svm.")
     for module in MODULES:
         if not module.startswith(allowed):
             assert not [name for name in needs(module) if name.startswith(folders)], module
@@ -122,13 +123,14 @@ def test_only_the_commands_print():
     for path, nodes in SOURCES.items():
         prints = any(isinstance(node, ast.Name) and node.id == "print" for node in nodes)
         uses_click = any(name.split(".")[0] == "click" for name in imported(nodes))
-        assert layer_of(path) == "cli" or not (prints or uses_click), path
+        assert layer_of(path) == "cli" or not uses_click, path
+        assert layer_of(path) in ("cli", "svm") or not prints, path  # svm/ has verbose=True.
 
 
 def test_only_the_python_api_names_scikit_learn():
     for path, nodes in SOURCES.items():
         packages = {name.split(".")[0] for name in imported(nodes)}
-        assert layer_of(path) == "api" or "sklearn" not in packages, path
+        assert layer_of(path) in ("api", "svm") or "sklearn" not in packages, path
 
 
 @pytest.mark.parametrize("options", ["", "-t 2", "--liblinear"])

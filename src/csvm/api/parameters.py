@@ -1,11 +1,14 @@
 """Between the commands' flags and the estimators' parameters."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from numbers import Integral
 from typing import Any
 
 from csvm.base.errors import CsvmError, RowError
+from csvm.base.parallel import usable_cores
 from csvm.learn.options import DECLARED, FLAG, LIBSVM_KERNELS
 
 _NAME_OF = {flag: name for name, declared in DECLARED.items() for flag in declared.flags}
@@ -31,6 +34,17 @@ def parameters_from(typed: str) -> dict[str, Any]:
 
 def _number(text: str) -> float:
     return int(text) if text.isdecimal() else float(text)
+
+
+def jobs_from(jobs: Any) -> int | None:
+    """The threads that `jobs`, or else CSVM_JOBS, asks for. As in joblib, -1 is every core."""
+    if jobs is None and (text := os.environ.get("CSVM_JOBS")):
+        jobs = int(text) if text.isdecimal() else 0
+    if isinstance(jobs, Integral) and int(jobs) < 0:
+        return max(usable_cores() + 1 + int(jobs), 1)
+    if jobs is not None and not (values := DECLARED["jobs"].values).accepts(jobs):
+        raise CsvmError(f"jobs, or else CSVM_JOBS, must be {values.wording}.")
+    return jobs
 
 
 @contextmanager

@@ -67,6 +67,10 @@ class Fit:
     # With neither of these, -b 1 takes five more fits.
     calibration: Calibration | None = None
     held_out: HeldOutScores | None = None
+    # What the originals' solvers report, for csvm.svm.
+    iterations: Sequence[float] | np.ndarray = ()  # For each binary problem.
+    converged: bool = True
+    support: np.ndarray | None = None  # The row of each support vector.
 
 
 @dataclass(eq=False)

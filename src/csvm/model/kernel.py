@@ -53,12 +53,12 @@ class KernelMachine(Machine):
                 values = columns.to_array(rows[span], np.float64)[:, places]
                 self._add_sums(sums[:, span], 0, values, self.coefficients)
             return _by_pair(sums) - self.rho
-        known = self._columns.apply(rows)
+        known = self.columns.apply(rows)
         if self._weights is not None:
             return known.dot(self._weights) - self.rho
         scores = _by_pair(self._class_sums(known))
         if self.kernel.form.distance and known.values is not rows.values:
-            scores *= self.kernel.unseen_factors(self._columns.unseen(rows))[:, None]
+            scores *= self.kernel.unseen_factors(self.columns.unseen(rows))[:, None]
         scores -= self.rho
         return scores
 
@@ -96,7 +96,7 @@ class KernelMachine(Machine):
         return starts_from(self.counts).tolist()
 
     @cached_property
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         return Columns.fit(self.vectors)
 
     @cached_property
@@ -107,10 +107,12 @@ class KernelMachine(Machine):
     @cached_property
     def _weights(self) -> np.ndarray | None:
         """A linear kernel's weight vector for each pair, unless they are too many."""
-        width, classes = len(self._columns), len(self.counts)
-        if self.kernel.name != "linear" or width * classes**2 > _MOST_WEIGHTS:
-            return None
-        vectors, sums = self._columns.apply(self.vectors), self._no_sums(width)
+        few = len(self.columns) * len(self.counts) ** 2 <= _MOST_WEIGHTS
+        return self.linear_weights() if self.kernel.name == "linear" and few else None
+
+    def linear_weights(self) -> np.ndarray:
+        """(columns, pairs): each pair's sum of its vectors times their coefficients."""
+        vectors, sums = self.columns.apply(self.vectors), self._no_sums(len(self.columns))
         for owner, (low, high) in enumerate(pairwise(self._starts)):
             sums[owner] = vectors[low:high].transposed_dot(self.coefficients[low:high])
         return _by_pair(sums)
@@ -118,7 +120,7 @@ class KernelMachine(Machine):
     @cached_property
     def _panel(self) -> tuple[Panel, np.ndarray]:
         """The vectors and coefficients, in single precision if the scores can bear it."""
-        vectors = self._columns.apply(self.vectors)
+        vectors = self.columns.apply(self.vectors)
         layout = Layout.of(self.kernel, vectors)
         size = np.sqrt(np.square(self.coefficients).sum(axis=0).max() * 2 / len(self.counts))
         single = (

@@ -151,7 +151,9 @@ def _finished(pairs: Pairs, settings: ExactSettings, solution: Solution, shuffle
     weights = np.resize(problem.class_weights, pairs.classes)
     firsts, seconds = np.triu_indices(pairs.classes, 1)
     log = log_lines(settings, solution.figures, weights[firsts] == weights[seconds])
-    fit = Fit((), machine, settings.options, log)
+    fit = Fit((), machine, settings.options, log, support=pairs.support(solution))
+    fit.iterations = solution.figures.steps
+    fit.converged = bool((solution.figures.gaps <= settings.tol).all())
     if problem.task == CLASSIFY:
         log.append(f"Total nSV = {len(machine.vectors)}")
         if settings.asked.probability:

@@ -174,18 +174,21 @@ class Pairs:
             table[rows[real], columns[real]] = scores
         return table
 
+    def support(self, solution: Solution) -> np.ndarray:
+        """The rows that are support vectors, grouped by class."""
+        order = self._grouped[0]
+        return order[solution.coefficients.any(axis=1)[order]]
+
     def machine(self, solution: Solution, settings: ExactSettings) -> KernelMachine:
-        used = np.any(solution.coefficients, axis=1).ravel()
-        chosen = [rows[used[rows]] for rows in self.members]
-        order, rows = np.concatenate(chosen), self.problem.rows
+        order, rows = self.support(solution), self.problem.rows
+        counts = np.bincount(self.problem.classes[order], minlength=self.classes)
         if self.kernel.name == PRECOMPUTED:
             vectors: Rows = DenseRows(_serial_numbers(rows)[order, None].astype(np.float64))
         else:
             vectors = rows[order]
         return KernelMachine(
             self.kernel, vectors.to_sparse(), solution.coefficients[order],
-            solution.figures.rho.copy(), np.array([*map(len, chosen)], np.int64),
-            settings.svm_type,
+            solution.figures.rho.copy(), counts, settings.svm_type,
         )  # fmt: skip
 
 
@@ -248,11 +251,11 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
     if len(rows) == 1:
         gram = pairs.gram[rows[0, variables(settings, rows.shape[1])]]
         scalable = folding.folds is None and settings.svm_type in (C_SVC, EPSILON_SVR)
-        solve(gram, duals, settings.tol, pairs.budget, scalable)
+        solve(gram, duals, settings.tol, pairs.budget, scalable, settings.most_steps)
     else:
         distinct, places = np.unique(rows, return_inverse=True)
         matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
-        solve_stack(stacked(matrix, places), duals, settings.tol)
+        solve_stack(stacked(matrix, places), duals, settings.tol, settings.most_steps)
     coefficients, scores, figures = read_duals(settings, duals, targets)
     if unit < 1:
         # With no row at its bound none is an outlier, so rounding must not push the boundary's out.

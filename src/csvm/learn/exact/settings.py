@@ -30,6 +30,7 @@ class ExactSettings(Settings):
     tol: float
     clusters: int
     budget: CacheBudget
+    most_steps: float = np.inf  # For each dual, if fewer than the solver's own limit.
 
 
 def settle(problem: Problem, options: Options) -> ExactSettings:

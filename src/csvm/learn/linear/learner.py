@@ -77,7 +77,7 @@ class LinearLearner(Learner[LinearSettings]):
         design = Design(rows, constant, asked.free_bias, path[-1].C * problem.weights.max())
         features = max(problem.rows.width - 1, 0) + (bias >= 0)
         for settings, answers in zip(path, solver.method(design, problem, path), strict=True):
-            if not all(answer.converged for answer in answers):
+            if not (converged := all(answer.converged for answer in answers)):
                 warn(
                     "the solver reached its limit of steps short of the tolerance. "
                     "Scale the data (--scale or csvm-scale), lower -c or raise -e."
@@ -86,6 +86,7 @@ class LinearLearner(Learner[LinearSettings]):
             machine = LinearMachine(weights[:-1], design.bias * weights[-1])
             log = [line for answer in answers for line in solver.log(answer, features)]
             fit = Fit((columns,), machine, settings.options, log)
+            fit.iterations, fit.converged = [answer.steps for answer in answers], converged
             if solver.loss == LOGISTIC:
                 fit.calibration = Sigmoids(-np.ones(len(answers)), np.zeros(len(answers)))
             yield fit

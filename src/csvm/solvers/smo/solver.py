@@ -27,14 +27,15 @@ class _NeedsDouble(Exception):
 
 
 def solve(
-    gram: Gram, duals: Duals, tolerance: float, budget: CacheBudget, scalable: bool = False
+    gram: Gram, duals: Duals, tolerance: float, budget: CacheBudget, scalable: bool = False, most_steps: float = np.inf
 ) -> None:
     """Solve in place from a feasible `beta`, until the tolerance or the step limit is reached.
 
     `duals.neg_grad` comes in as the targets. If the start is `scalable`, as the answer for a
     lower C is, it first grows by the best factor that its box allows.
     """
-    targets, descent = duals.neg_grad.copy(), _Descent(budget, _step_limit(duals), tolerance)
+    targets = duals.neg_grad.copy()
+    descent = _Descent(budget, int(min(_step_limit(duals), most_steps)), tolerance)
     with stage("Solving") as advance:
         try:
             if gram.error and np.ptp(targets) * 2.0**-19 > tolerance:
@@ -45,7 +46,7 @@ def solve(
             descent.begin(gram.precise(), duals, False, advance)
 
 
-def solve_stack(matrices: np.ndarray, duals: Duals, tolerance: float) -> None:
+def solve_stack(matrices: np.ndarray, duals: Duals, tolerance: float, most_steps: float = np.inf) -> None:
     """Like `solve`, for many tiny duals that take the (any, n, n) matrices in rotation."""
     if not np.isfinite(matrices).all():
         raise overflow()
@@ -59,7 +60,7 @@ def solve_stack(matrices: np.ndarray, duals: Duals, tolerance: float) -> None:
         if not unsolved or before >= _step_limit(duals):
             return
         most = _VALUES_PER_CALL // (duals.size + 200) // unsolved + 1
-        duals.descend(matrices, kkt, tolerance, int(most))
+        duals.descend(matrices, kkt, tolerance, int(min(most, most_steps - duals.steps.max())))
         if duals.steps.sum() == before:
             return
 
@@ -152,7 +153,7 @@ class _Descent:
                     self._step(local, local.values, part, max(tolerance, kkt.gaps[0] / 20))
                     _merge(gram, dual, chosen, part)
             if dual.steps[0] == before:
-                dual.descend(matrix[None], kkt, tolerance, most)
+                dual.descend(matrix[None], kkt, tolerance, min(most, int(self.step_limit - before)))
                 most, stepped = min(most * 3 // 2, _VALUES_PER_CALL // (dual.size + 200)), True
             if dual.steps[0] == before:  # What is left is below the arithmetic's resolution.
                 return
