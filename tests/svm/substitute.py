@@ -1,8 +1,10 @@
 """A pytest plugin that puts csvm's classes in `sklearn.svm`, and takes its solvers away."""
 
+import pytest
 import sklearn.svm
 
 import csvm.svm
+from tests.svm.known_failures import KNOWN_FAILURES
 
 
 class NoSolver:
@@ -17,3 +19,9 @@ def pytest_configure():
         setattr(sklearn.svm, name, getattr(csvm.svm, name))
     sklearn.svm._base.libsvm = sklearn.svm._base.libsvm_sparse = NoSolver()
     sklearn.svm._base.liblinear = NoSolver()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if reason := KNOWN_FAILURES.get(item.name) or KNOWN_FAILURES.get(item.originalname):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))

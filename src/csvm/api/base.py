@@ -15,7 +15,7 @@ import numpy as np
 
 from csvm.api import frames, inputs
 from csvm.api.labels import stored_names
-from csvm.api.parameters import naming_parameters, parameters_from
+from csvm.api.parameters import jobs_from, naming_parameters, parameters_from
 from csvm.api.routing import Routing
 from csvm.base.blas import one_blas_thread
 from csvm.base.errors import CsvmError, warn
@@ -23,10 +23,10 @@ from csvm.base.parallel import using_cores
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
 from csvm.learn.modes import LIBSVM, check_options, for_table, learner_for, original_of
-from csvm.learn.options import DECLARED, Options
+from csvm.learn.options import Options
 from csvm.learn.pose import pose
 from csvm.learn.train import train, tune
-from csvm.model.model import Model
+from csvm.model.model import REGRESS, Model
 from csvm.rows import DenseRows, Rows
 from csvm.tables.encoding import Encoding
 
@@ -50,12 +50,16 @@ class Estimator(Options, Routing):
     n_features_in_: int
     feature_names_in_: np.ndarray
 
+    def _parameters(self) -> list[str]:
+        return [option.name for option in fields(self) if option.init]
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _DEFAULTS}
+        return {name: getattr(self, name) for name in self._parameters()}
 
     def set_params(self, **parameters: Any) -> Self:
-        for name in parameters.keys() - _DEFAULTS.keys():
-            raise CsvmError(f"Invalid parameter {name!r}. Use one of {', '.join(_DEFAULTS)}.")
+        known = self._parameters()
+        for name in parameters.keys() - known:
+            raise CsvmError(f"Invalid parameter {name!r}. Use one of {', '.join(known)}.")
         vars(self).update(parameters)
         return self
 
@@ -81,6 +85,22 @@ class Estimator(Options, Routing):
         if self._requests:
             twin._requests = self._requests
         return twin
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """(outputs, features), or (features,) in regression, if the model is linear in them."""
+        weights = self._coefficients()[0]
+        return weights[0] if self.task == REGRESS else weights
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """(outputs,), likewise."""
+        return self._coefficients()[1]
+
+    def _coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        from csvm.api.coefficients import coefficients_of
+
+        return coefficients_of(self._fitted(), self._first, self._width)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `load_model` and csvm-predict. It appears whole or not at all."""
@@ -123,6 +143,7 @@ class Estimator(Options, Routing):
             name: bool(value) if isinstance(value, np.bool_) else value  # As from an array's grid.
             for name, value in (self.get_params() | changes).items()
         }
+        parameters["jobs"] = jobs_from(self.jobs)
         options, trials = Options(**parameters), None
         encoded = encoding and not encoding.positional
         with naming_parameters():
@@ -166,6 +187,8 @@ class Estimator(Options, Routing):
             vars(self).pop(stale, None)
         origin = model.origin
         self.model_, self.options_ = model, parameters_from(origin.options)
+        for name in self.options_.keys() - self._parameters():  # As from csvm-train -s 2 -k 1.
+            del self.options_[name]
         self._first = 1 if self.options_.get("kernel") == "precomputed" else origin.first_index
         self._from_file = from_file
         self._width = origin.last_index + 1 - self._first
@@ -189,12 +212,7 @@ class Estimator(Options, Routing):
 
     @contextmanager
     def _cores(self, scheduler: str | None = None) -> Iterator[None]:
-        jobs = self.jobs
-        if jobs is None and (text := os.environ.get("CSVM_JOBS")):
-            jobs = int(text) if text.isdecimal() else 0
-        if jobs is not None and not (values := DECLARED["jobs"].values).accepts(jobs):
-            raise CsvmError(f"jobs, or else CSVM_JOBS, must be {values.wording}.")
-        with one_blas_thread(), using_cores(jobs, scheduler):
+        with one_blas_thread(), using_cores(jobs_from(self.jobs), scheduler):
             yield
 
     def _apply(self, method: Callable[[Rows], np.ndarray], X: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The estimators. docs/python.md lists their parameters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -146,10 +146,30 @@ class ClusteredSVR(Estimator):
         return tags
 
 
+def _unusable(default: Any = None) -> Any:
+    return field(default=default, init=False)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class OneClassSVM(Estimator):
     """LIBSVM's one-class SVM, which is csvm-train -s 2."""
 
     task = ONE_CLASS
+    # Options for labels, clusters, maps and LIBLINEAR's bias are not its parameters.
+    C: None = _unusable()
+    epsilon: None = _unusable()
+    class_weight: None = _unusable()
+    balanced: bool = _unusable(False)
+    paper: bool = _unusable(False)
+    clusters: None = _unusable()
+    lam: None = _unusable()
+    overlap: None = _unusable()
+    distance: None = _unusable()
+    loss: None = _unusable()
+    components: None = _unusable()
+    min_support: None = _unusable()
+    bias: None = _unusable()
+    free_bias: bool = _unusable(False)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored."""

@@ -96,8 +96,9 @@ class Options:
     liblinear: bool = _option(
         "--liblinear", FLAG, "Take LIBLINEAR's flags and defaults, as csvm-linear does.")
     C: float | None = _option("-c", POSITIVE, "The cost of an error.")
-    gamma: float | None = _option(
-        "-g", NOT_NEGATIVE, "The kernel's gamma. Alone, it implies -t 2.")
+    gamma: float | str | None = _option(
+        "-g", NOT_NEGATIVE._replace(wording="a number of 0 or more, or scale", words=("scale",)),
+        "The kernel's gamma, or scale for scikit-learn's. Alone, it implies -t 2.")
     degree: int | None = _option(
         "-d", whole(0, HIGHEST_DEGREE), "The polynomial's degree, or the power set's.")
     coef0: float | None = _option("-r", NUMBER, "The constant of poly and sigmoid.")

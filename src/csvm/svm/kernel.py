@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import get_config, svm
+from sklearn.base import ClassifierMixin
 
 from csvm.api.inputs import as_numbers, as_rows
 from csvm.base.errors import CsvmError
@@ -35,8 +36,10 @@ class _ExactSolver(svm._base.BaseLibSVM):
         if callable(self.kernel):
             self._BaseLibSVM__Xfit = X  # Where `_compute_kernel` looks for the training rows.
             X = self._compute_kernel(X)
-            if X.shape[0] != X.shape[1]:
-                raise CsvmError("X.shape[0] should be equal to X.shape[1]")
+            if X.shape != (len(y), len(y)):
+                raise CsvmError(
+                    f"the kernel must give a {len(y)} x {len(y)} matrix, not {X.shape}."
+                )
         options = Options(
             svm_type=svm_type,
             kernel=kernel,
@@ -65,6 +68,16 @@ class _ExactSolver(svm._base.BaseLibSVM):
         self._warn_from_fit_status()
 
     _sparse_fit = _dense_fit
+
+    def _validate_targets(self, y: Any) -> np.ndarray:
+        """Plain labels need none of the usual checks, which would be a third of a small fit."""
+        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub"
+        if plain and self.class_weight is None and isinstance(self, ClassifierMixin):
+            classes = np.unique(y)
+            if 2 <= len(classes) <= len(y) // 2:
+                self.classes_, self.class_weight_ = classes, np.ones(len(classes))
+                return classes.searchsorted(y).astype(np.float64)
+        return super()._validate_targets(y)
 
     def _pose(self, X: Any, y: np.ndarray, weights: Any, task: str, options: Options) -> Problem:
         """Classes are in sorted order, and a weight of 0 or less leaves a row out."""

@@ -60,7 +60,11 @@ class LinearSVR(svm.LinearSVR):
         options.epsilon = float(self.epsilon)
         targets, classes = as_numbers(y, len(y), "y"), np.zeros(len(y), np.int64)
         rows = as_rows(X, 1)
-        _fit(self, Problem(REGRESS, rows, targets, weights, np.empty(0), classes, np.ones(1)), options)
+        _fit(
+            self,
+            Problem(REGRESS, rows, targets, weights, np.empty(0), classes, np.ones(1)),
+            options,
+        )
         self.coef_: np.ndarray = self.coef_.ravel()
         return self
 
@@ -92,7 +96,9 @@ def _fit(estimator: Any, problem: Problem, options: Options, factor: float = 1) 
     with threads(), solving():
         check_options(options)
         fit = learner.fit(problem, learner.settle(problem, options))
-    weights, intercepts = coefficients_of(learner.assemble(problem, fit), 1, estimator.n_features_in_)
+    weights, intercepts = coefficients_of(
+        learner.assemble(problem, fit), 1, estimator.n_features_in_
+    )
     estimator.coef_ = factor * weights
     estimator.intercept_ = factor * intercepts if estimator.fit_intercept else 0.0
     estimator.n_iter_ = int(max(fit.iterations))

@@ -4,7 +4,7 @@ import numpy as np
 
 from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
-from csvm.rows import Rows
+from csvm.rows import DenseRows, Rows
 
 _GAMMA_SAMPLE = 256
 
@@ -12,7 +12,7 @@ _GAMMA_SAMPLE = 256
 def settle_kernel(
     rows: Rows,
     name: str | None = None,
-    gamma: float | None = None,
+    gamma: float | str | None = None,
     degree: int | None = None,
     coef0: float | None = None,
 ) -> Kernel:
@@ -20,6 +20,8 @@ def settle_kernel(
 
     LIBSVM's kernels get its gamma, 1 / the largest index. As there, a gamma of 0 is unset.
     """
+    if gamma == "scale":
+        gamma = gamma_from_variance(rows)
     degree = 3 if degree is None else int(degree)
     kernel = Kernel(name or "rbf", float(gamma or 0), degree, float(coef0 or 0))
     kernel.check_rows(rows)
@@ -27,6 +29,17 @@ def settle_kernel(
         source = kernel.form.gamma_from
         kernel.gamma = gamma_from_distances(rows, source) if source else 1 / max(rows.width - 1, 1)
     return kernel
+
+
+def gamma_from_variance(rows: Rows) -> float:
+    """scikit-learn's "scale": 1 / (features x the variance of all the values, zeros too)."""
+    values = rows.values.astype(np.float64, copy=False)
+    first = rows.first if isinstance(rows, DenseRows) else int(rows.indices.min(initial=1))
+    features = max(rows.width - first, 1)
+    cells = len(rows) * features
+    mean = values.sum() / cells
+    squares = np.square(values - mean).sum() + (cells - values.size) * mean**2
+    return float(len(rows) / squares) if 1e-300 < squares < 1e300 else 1.0
 
 
 def gamma_from_distances(rows: Rows, name: str) -> float:

@@ -83,6 +83,11 @@ class DenseScaling(Step):
         step = self if warps else self._warping(slice(0))
         return replace(step, softness=np.full_like(self.softness, 1 / _ENDLESS_REACH))
 
+    @property
+    def straight(self) -> bool:
+        """Whether it only shifts and stretches."""
+        return not len(self.warped) and bool((self.softness < 2 / _ENDLESS_REACH).all())
+
     def _warping(self, kept: np.ndarray | slice) -> DenseScaling:
         return replace(
             self, warped=self.warped[kept], knots=self.knots[kept], levels=self.levels[kept]

@@ -86,6 +86,12 @@ class SparseScaling(Step):
             )
         return replace(self, factors=factors, limit=_FAR_LIMIT, power=1.0)
 
+    @property
+    def straight(self) -> bool:
+        """Whether it only stretches. An offset spares zeros, so it is no mere shift."""
+        bends = self.power != 1 or self.normalise or self.offsets.any()
+        return self.limit >= _FAR_LIMIT and not bends
+
     def farthest(self, rows: Rows) -> np.ndarray:
         """For each row, its largest value in limits, before any is cut off."""
         sizes = replace(self, limit=_FAR_LIMIT * self.limit, gain=1.0).apply(rows)

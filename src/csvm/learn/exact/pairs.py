@@ -109,10 +109,12 @@ class Pairs:
     def batches(self) -> list[Batch]:
         """Largest first, so that the threads finish together."""
         sizes = [len(rows) for rows in self.members]
+        # A batch reorders rows, which can lead the sigmoid's dual to another optimum than LIBSVM's.
+        fewest = _MANY_CLASSES if self.kernel.name == "sigmoid" else 3
         groups: list[list[int]] = []
         for one in sorted(range(self.classes), key=lambda one: -sizes[one]):
             leader = sizes[groups[-1][0]] if groups else np.inf
-            tiny = leader <= _TINY_CLASS and self.classes >= _MANY_CLASSES
+            tiny = leader <= _TINY_CLASS and self.classes >= fewest
             if tiny and max(leader, 4) * (len(groups[-1]) + 1) <= _TINY_GROUP_ROWS:
                 groups[-1].append(one)
             else:
@@ -177,7 +179,7 @@ class Pairs:
     def support(self, solution: Solution) -> np.ndarray:
         """The rows that are support vectors, grouped by class."""
         order = self._grouped[0]
-        return order[solution.coefficients.any(axis=1)[order]]
+        return order[np.any(solution.coefficients, axis=1).ravel()[order]]
 
     def machine(self, solution: Solution, settings: ExactSettings) -> KernelMachine:
         order, rows = self.support(solution), self.problem.rows

@@ -27,7 +27,12 @@ class _NeedsDouble(Exception):
 
 
 def solve(
-    gram: Gram, duals: Duals, tolerance: float, budget: CacheBudget, scalable: bool = False, most_steps: float = np.inf
+    gram: Gram,
+    duals: Duals,
+    tolerance: float,
+    budget: CacheBudget,
+    scalable: bool = False,
+    most_steps: float = np.inf,
 ) -> None:
     """Solve in place from a feasible `beta`, until the tolerance or the step limit is reached.
 
@@ -46,7 +51,9 @@ def solve(
             descent.begin(gram.precise(), duals, False, advance)
 
 
-def solve_stack(matrices: np.ndarray, duals: Duals, tolerance: float, most_steps: float = np.inf) -> None:
+def solve_stack(
+    matrices: np.ndarray, duals: Duals, tolerance: float, most_steps: float = np.inf
+) -> None:
     """Like `solve`, for many tiny duals that take the (any, n, n) matrices in rotation."""
     if not np.isfinite(matrices).all():
         raise overflow()
