@@ -30,6 +30,11 @@ class SparseRows(Stored):
     values: np.ndarray  # float32 or float64 (entries,)
     width: int
 
+    @classmethod
+    def empty(cls, rows: int, dtype: DTypeLike) -> "SparseRows":
+        """Rows with no columns."""
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, dtype), 0)
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 

@@ -144,7 +144,7 @@ class Estimator(Options, Routing):
             for name, value in (self.get_params() | changes).items()
         }
         parameters["jobs"] = jobs_from(self.jobs)
-        options, trials = Options(**parameters), None
+        options, search = Options(**parameters), None
         encoded = encoding and not encoding.positional
         with naming_parameters():
             self._check(options)
@@ -154,8 +154,8 @@ class Estimator(Options, Routing):
                     options = for_table(problem, options)
                 if options.tune:
                     search = tune(problem, options)
-                    options, trials = search.best, search.as_csv()
-                model = train(problem, options).model
+                    options = search.best
+                model = train(problem, options, search).model
         names = inputs.column_names(X)
         first = 0 if inputs.first_index(X) == 0 and options.kernel != "precomputed" else 1
         model.origin = replace(
@@ -168,8 +168,8 @@ class Estimator(Options, Routing):
         if encoded:  # With the columns that were left out, and in the frame's order.
             self.n_features_in_ = len(X.columns)
             self.feature_names_in_ = np.array(list(map(str, X.columns)), object)
-        if trials:
-            self.trials_ = trials
+        if search:
+            self.trials_ = search.as_csv()
 
     def _check(self, options: Options) -> None:
         if not isinstance(options.class_weight, dict | None):

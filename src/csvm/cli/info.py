@@ -27,6 +27,7 @@ from csvm.files.parts import tag_of
 from csvm.files.streams import STANDARD_STREAM, holds_table, reading
 from csvm.learn.options import spell
 from csvm.learn.quantity import is_quantity
+from csvm.model.blend import Blend
 from csvm.model.model import CLASSIFY, Model
 from csvm.rows import Rows
 from csvm.tables.encoding import Encoding
@@ -105,6 +106,7 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Id column": encoding and encoding.id,
         "Classes": model.task == CLASSIFY and f"{len(labels)} ({_listed(labels, most)})",
         "Parts": ", ".join(tag_of(type(part)) for part in (*model.steps, model.machine)),
+        "Members": isinstance(model.machine, Blend) and model.machine.describe(),
         "Clusters": contents.cluster_count(model),
         "Support vectors": contents.support_vector_count(model.machine),
         "Probabilities": "yes" if model.has_probabilities else "no",

@@ -251,21 +251,21 @@ def _train(
     fitted: "Fitted | None",
 ) -> list[str]:
     lines = [tabular.summary(fitted)] if fitted else []
-    ranges = None
+    ranges, search = None, None
     if text_model:
         text_models.check_problem(problem, options)
         ranges, problem, options = text_models.scaled_if_asked(problem, options)
     if options.tune:
         search = tune(problem, options, scaled=text_model)
         options, lines = search.best, [*lines, search.summary]
-    trained = train(problem, options)
+    trained = train(problem, options, search)
     if fitted:
         tabular.store(fitted, trained.model)
     if text_model:
         lines += text_models.write(trained, ranges, model_file)
     else:
         write_model(trained.model, model_file)
-    if trials:
+    if trials and search:
         with writing(trials) as stream:
             stream.write(search.as_csv().encode())
     lines += trained.log

@@ -32,6 +32,7 @@ class Part(NamedTuple):
 PARTS = {
     "Additive": Part("features.maps.additive.Additive", "kernel columns step amplitudes dense"),
     "AffineScaling": Part("features.scaling.affine.AffineScaling", "columns offsets factors"),
+    "Blend": Part("model.blend.Blend", "scaling members rare_weights order mean unit recurring"),
     "Centres": Part("features.clustering.kmeans.Centres", "centres coarse lists"),
     "Clusters": Part("features.clustering.clusters.Clusters", "space centres radii overlap"),
     "Columns": Part("features.columns.Columns", "used"),
@@ -56,10 +57,17 @@ PARTS = {
         "kernel vectors coefficients rho counts svm_type",
         added="double_precision",
     ),
+    "LeafMachine": Part("model.leaves.LeafMachine", "trees values weights"),
     "LinearMachine": Part("model.linear.LinearMachine", "weights intercepts clusters local unit"),
     "LocalKernelMachine": Part(
         "model.local_kernel.LocalKernelMachine", "kernel columns space centres machines present"
     ),
+    "Marks": Part("features.scaling.marks.Marks", "columns limits signs medians"),
+    "MaternMachine": Part(
+        "model.matern.MaternMachine", "space centres points starts members coefficients intercepts"
+    ),
+    "Member": Part("model.blend.Member", "name weight machines"),
+    "MixedScaling": Part("features.scaling.mixed.MixedScaling", "columns marks dense rare trend"),
     "Model": Part(
         "model.model.Model",
         "task labels steps machine origin calibration laplace_scale",
@@ -77,6 +85,7 @@ PARTS = {
         "kernel row_entries columns child_starts features hashing",
     ),
     "Quadratic": Part("features.maps.quadratic.Quadratic", "kernel columns"),
+    "Recurring": Part("model.recurring.Recurring", "fingerprints means shares"),
     "Sigmoids": Part("model.calibration.Sigmoids", "slopes offsets"),
     "Space": Part("features.clustering.space.Space", "projection offset"),
     "SparseRows": Part("rows.SparseRows", "starts indices values width"),
@@ -86,6 +95,8 @@ PARTS = {
     ),
     "Stretch": Part("features.clustering.metric.Stretch", "space"),
     "TrainingRange": Part("model.training_range.TrainingRange", "columns lows highs"),
+    "Trees": Part("features.trees.Trees", "roots columns thresholds children"),
+    "Trend": Part("features.scaling.trend.Trend", "columns lows highs slopes"),
 }
 
 

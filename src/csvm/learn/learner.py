@@ -28,6 +28,7 @@ from csvm.learn.options import (
 )
 from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import HeldOutScores, Problem
+from csvm.learn.trained import Trained
 from csvm.model.calibration import Calibration
 from csvm.model.machine import Machine, NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin
@@ -71,13 +72,6 @@ class Fit:
     iterations: Sequence[float] | np.ndarray = ()  # For each binary problem.
     converged: bool = True
     support: np.ndarray | None = None  # The row of each support vector.
-
-
-@dataclass(eq=False)
-class Trained:
-    model: Model
-    options: Options  # As in `Fit`.
-    log: list[str]
 
 
 S = TypeVar("S", bound=Settings)
@@ -184,10 +178,14 @@ class Learner(ABC, Generic[S]):
                 fit = next(fits)
             if number == len(path):
                 fits.close()  # Frees the prepared rows, before calibration makes more.
-            model = self.assemble(problem, fit)
-            if options.probability and not model.has_probabilities:
-                self._calibrate(model, problem, fit)
-            yield Trained(model, fit.options, fit.log)
+            yield self.completed(problem, fit, options)
+
+    def completed(self, problem: Problem, fit: Fit, options: Options) -> Trained:
+        """A fit's model, with probabilities if the options ask for them."""
+        model = self.assemble(problem, fit)
+        if options.probability and not model.has_probabilities:
+            self._calibrate(model, problem, fit)
+        return Trained(model, fit.options, fit.log)
 
     def models(self, problem: Problem, path: Sequence[Options]) -> Iterator[Model]:
         return (trained.model for trained in self.train_path(problem, path))

@@ -42,6 +42,12 @@ class Mode(NamedTuple):
         return self.load()(self.name)
 
 
+def _blend() -> type[Learner]:
+    from csvm.learn.blend.learner import BlendLearner
+
+    return BlendLearner
+
+
 def _clustered() -> type[Learner]:
     from csvm.learn.clustered.learner import ClusteredLearner
 
@@ -72,6 +78,10 @@ def _linear() -> type[Learner]:
     return LinearLearner
 
 
+def _shapes_clusters(options: Options) -> bool:
+    return any(getattr(options, name) is not None for name in _CLUSTERED.split())
+
+
 def _names_a_kernel(options: Options) -> bool:
     named = options.kernel is not None or options.gamma is not None or options.map is not None
     return named or options.svm_type in KERNEL_ONLY
@@ -83,11 +93,14 @@ def _names_a_map(options: Options) -> bool:
 
 # As in LIBSVM, these are ignored where idle. LIBLINEAR refuses them.
 _SVM_TRAIN = "degree coef0 cache_size shrinking"
+_CLUSTERED = "clusters lam overlap distance loss"
 
 # fmt: off
 MODES = (  # The last one that the options select is used.
-    Mode("default", "the default model", _clustered, lambda options: True,
-         f"{_SVM_TRAIN} clusters lam overlap distance loss hash_bits"),
+    Mode("default", "the default model", _blend, lambda options: True,
+         f"{_SVM_TRAIN} effort hash_bits"),
+    Mode("clustered", "the Clustered SVM", _clustered, _shapes_clusters,
+         f"{_SVM_TRAIN} {_CLUSTERED} hash_bits"),
     Mode("kernel", "an exact kernel", _exact, _names_a_kernel,
          f"{_SVM_TRAIN} kernel map gamma clusters distance", LIBSVM),
     Mode("map", "a kernel map", _maps, _names_a_map,

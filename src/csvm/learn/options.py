@@ -16,6 +16,7 @@ MAPS = ("auto", "exact", "fourier", "nystroem", "additive", "powerset")
 DISTANCES = ("plain", "diagonal", "full")
 SCORES = ("accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "mse", "mae", "r2")
 MOST_CLUSTERS, MOST_OVERLAP, MOST_COMPONENTS, HIGHEST_DEGREE = 1_000_000, 256, 1_000_000, 1000
+MOST_EFFORT = 8
 
 
 class Values(NamedTuple):
@@ -112,6 +113,9 @@ class Options:
     shrinking: int | None = _option(
         "-h", ZERO_OR_ONE, "Shrinking, as in LIBSVM. The answer is the same.")
     probability: int | None = _option("-b", ZERO_OR_ONE, "1 also fits probabilities.")
+    effort: int | None = _option(
+        "--effort", whole(1, MOST_EFFORT),
+        "About how many times the usual work the default model may do. --tune takes the most.")
     clusters: int | str | None = _option(
         "--clusters -k", whole(1, MOST_CLUSTERS, "auto"),
         "How many clusters: 1 for none, or auto.", adds=Part("clusters", "Leave out -k", (1,)))

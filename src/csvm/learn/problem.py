@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csvm.base.errors import warn
 from csvm.features.scaling.dense import tail_length
 from csvm.model.model import CLASSIFY
 from csvm.rows import Rows
@@ -60,12 +61,21 @@ class Problem:
 
     @cached_property
     def target_moments(self) -> tuple[float, float]:
-        """The winsorised targets' mean and standard deviation; if that is nil, their size."""
-        size = float(abs(self.winsorised_targets).max()) or 1.0  # Their squares could overflow.
-        targets = self.winsorised_targets / size
-        mean = np.average(targets, weights=self.row_weights)
-        deviation = np.sqrt(np.average(np.square(targets - mean), weights=self.row_weights))
-        return float(mean * size), float(deviation * size if deviation > 1e-15 else size)
+        """The winsorised targets' mean and standard deviation."""
+        return moments(self.winsorised_targets, self.row_weights)
+
+    @property
+    def outliers(self) -> np.ndarray:
+        """The rows with a weight whose targets winsorising moves."""
+        return np.flatnonzero((self.winsorised_targets != self.targets) & (self.row_weights > 0))
+
+    def warn_of_outliers(self) -> None:
+        for row in (outliers := self.outliers)[:1]:
+            others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
+            warn(
+                f"the target {self.targets[row]:g} is far beyond nearly all others, and is fitted "
+                f"as {self.winsorised_targets[row]:g}{others}. If it is real, take logarithms."
+            )
 
     @property
     def target_deviation(self) -> float:
@@ -87,6 +97,15 @@ class Problem:
             part.classes = (np.cumsum(present) - 1)[part.classes]
             part.labels, part.class_weights = self.labels[present], self.class_weights[present]
         return part
+
+
+def moments(targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean and the standard deviation; if that is nil, the targets' size."""
+    size = float(abs(targets).max()) or 1.0  # Their squares could overflow.
+    targets = targets / size
+    mean = np.average(targets, weights=weights)
+    deviation = np.sqrt(np.average(np.square(targets - mean), weights=weights))
+    return float(mean * size), float(deviation * size if deviation > 1e-15 else size)
 
 
 class HeldOutScores(NamedTuple):

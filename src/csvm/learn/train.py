@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from csvm.base.errors import CsvmError, warn
-from csvm.learn.learner import Learner, Trained
+from csvm.learn.learner import Learner
 from csvm.learn.modes import check_options, learner_for, mode_of
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
+from csvm.learn.trained import Trained
 from csvm.model.model import REGRESS, Model
 from csvm.model.training_range import TrainingRange
 
@@ -33,24 +34,18 @@ def resolve(problem: Problem, options: Options) -> tuple[Learner, Options]:
 
 def _warn_of_outliers(problem: Problem, options: Options) -> None:
     """If the learner that ends up with the problem winsorises its targets."""
-    if problem.task != REGRESS or not learner_for(options).winsorises:
-        return
-    outliers = np.flatnonzero(
-        (problem.winsorised_targets != problem.targets) & (problem.row_weights > 0)
-    )
-    for row in outliers[:1]:
-        others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
-        warn(
-            f"the target {problem.targets[row]:g} is far beyond nearly all others, and is fitted "
-            f"as {problem.winsorised_targets[row]:g}{others}. If it is real, take logarithms."
-        )
+    if problem.task == REGRESS and learner_for(options).winsorises:
+        problem.warn_of_outliers()
 
 
-def train(problem: Problem, options: Options) -> Trained:
-    """A model of the problem, the options that reproduce it, and the lines to print."""
+def train(problem: Problem, options: Options, search: Search | None = None) -> Trained:
+    """A model of the problem, the options that reproduce it, and the lines to print.
+
+    The `search` that chose the options may have trained that model already.
+    """
     learner, options = resolve(problem, options)
     _warn_of_outliers(problem, options)
-    trained = learner.train(problem, options)
+    trained = (search and search.trained) or learner.train(problem, options)
     first = int(options.kernel == "precomputed")  # Its feature 0 only numbers the rows.
     trained.model.training_range = TrainingRange.fit(problem.rows, first)
     return trained

@@ -147,6 +147,23 @@ def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: 
             line[at] = power_of_four(exponent if exponent > floor else floor)  # NaN is far, too.
 
 
+# pythran export matern(float32[:, :] order(C), float32[], float32[], float)
+def matern(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, slope: float) -> None:
+    """Products become (1 + slope d) exp(-d), where d is the distance between their two points."""
+    factor: np.float32 = np.float32(slope)
+    nearest: np.float32 = np.float32(0 * slope)  # Not constants, as in `decay`.
+    farthest: np.float32 = np.float32(400 + 0 * slope)  # Products of such values stay normal.
+    for row in range(len(sums)):
+        line = sums[row]
+        half: np.float32 = halves[row]
+        for at in range(len(line)):
+            square: np.float32 = np.float32(2) * (half + other_halves[at] - line[at])
+            square = square if square > nearest else nearest
+            distance: np.float32 = np.sqrt(square if square < farthest else farthest)
+            decayed: np.float32 = power_of_four(np.float32(-0.72134752) * distance)
+            line[at] = (np.float32(1) + factor * distance) * decayed
+
+
 # pythran export add_weighted(float32[:, :] order(C), float32[:, :] order(C), int,
 #                             float64[:, :] order(C))
 # pythran export add_weighted(float64[:, :] order(C), float64[:, :] order(C), int,

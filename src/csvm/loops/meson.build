@@ -6,11 +6,13 @@ as_written = ['-ffp-contract=off']
 
 # module: [its flags, whether wider vectors pay]
 modules = {
+  'cholesky': [reordered, true],
   'clusters': [reordered, true],
   'crammer_singer': [reordered, false],
   'fourier': [reordered, true],
   'kernels': [reordered, true],
   'lasso': [reordered, false],
+  'leaves': [reordered, true],
   'linear': [reordered, true],
   'powerset': [[], false],
   'printer': [as_written, false],
@@ -19,6 +21,7 @@ modules = {
   'scanner': [as_written, false],
   'shuffle': [[], false],
   'smo': [reordered, true],
+  'trees': [reordered, true],
 }
 
 cpp = meson.get_compiler('cpp')

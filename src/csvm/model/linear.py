@@ -22,6 +22,8 @@ class LinearMachine(Machine):
     local: np.ndarray | None = None  # float32 (outputs, k, block)
     unit: float = 1.0  # Multiplies all but the intercepts: a target's standard deviation.
 
+    can_blend = True
+
     @property
     def block_rows(self) -> int:
         if self.clusters is None:

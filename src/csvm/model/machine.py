@@ -18,6 +18,7 @@ class Machine(Stored, ABC):
     """
 
     pairwise = False
+    can_blend = False  # Whether it takes scaled dense rows, and has a score for each class.
 
     @abstractmethod
     def scores(self, rows: Rows) -> np.ndarray:

@@ -10,10 +10,10 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, RowError
 from csvm.files.streams import together
-from csvm.learn.learner import Trained
 from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
 from csvm.learn.options import Options, Part, added_parts, given, model_line
 from csvm.learn.problem import Problem
+from csvm.learn.trained import Trained
 
 if TYPE_CHECKING:
     from csvm.features.scaling.ranges import Ranges

@@ -11,6 +11,12 @@ from csvm.rows import DenseRows, Rows
 
 POWER = 0.45
 """1/2 would stretch each direction by its mean slope. A little less is safer under noise."""
+_FLOOR = 1e-9
+
+
+def diagonal_factor(squares: np.ndarray) -> np.ndarray:
+    """What each feature is multiplied by, from the sums of the squares of the slopes."""
+    return ((squares / (squares.sum() or 1) + _FLOOR) ** POWER).astype(np.float32)
 
 
 def metric_factor(moments: np.ndarray, distance: str) -> np.ndarray:
@@ -18,9 +24,9 @@ def metric_factor(moments: np.ndarray, distance: str) -> np.ndarray:
 
     diagonal is diag(M)^p, and full is ((M + diag M) / 2)^p.
     """
-    diagonal = np.diag(moments) / (np.trace(moments) or 1) + 1e-9
     if distance == "diagonal":
-        return np.diag(diagonal**POWER).astype(np.float32)
+        return np.diag(diagonal_factor(np.diag(moments)))
+    diagonal = np.diag(moments) / (np.trace(moments) or 1) + _FLOOR
     values, vectors = np.linalg.eigh(moments / (np.trace(moments) or 1) + np.diag(diagonal))
     return (vectors * np.maximum(values, 0) ** POWER).astype(np.float32)
 

@@ -17,10 +17,10 @@ from csvm.features.clustering.space import (
     Space,
     principal_axes,
 )
-from csvm.learn.distinct import copies_of
 from csvm.learn.one_vs_rest import SvmSettings, loss_of, settle_svm
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
+from csvm.learn.selection.copies import copies_of
 from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
 from csvm.rows import SparseRows
@@ -87,7 +87,7 @@ class Pilot:
             self._chosen["plain"] = self._try(space) if len(self.problem) >= _FEWEST_ROWS else None
         return self._chosen["plain"]
 
-    def _choose_distance(self) -> str:
+    def choose_distance(self) -> str:
         # Sparse rows are wide, and there a metric costs much and has only a few axes to act on.
         few = len(self.problem) < _FEWEST_ROWS_FOR_METRIC
         if few or self._sparse or (plain := self._start()) is None:
@@ -211,7 +211,7 @@ class Pilot:
     def choose(self, svm: SvmSettings, allow_none: bool) -> tuple[str, float]:
         """The distance and lambda, where the options leave them open."""
         options = svm.asked
-        distance = options.distance or self._choose_distance()
+        distance = options.distance or self.choose_distance()
         if options.lam:
             return distance, options.lam
         lam, loss = self._choose_lambda(distance, svm, allow_none)

@@ -6,8 +6,8 @@ import numpy as np
 
 from csvm import loops
 from csvm.base.errors import CsvmError
-from csvm.learn.distinct import copies_of
 from csvm.learn.problem import Problem
+from csvm.learn.selection.copies import copies_of, joined
 from csvm.model.model import CLASSIFY
 
 FOLDS = 5
@@ -92,13 +92,8 @@ def choose_folds(
 
 def _joined(groups: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     """Groups that share a row become one, unless that would leave little to hold out."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    names, numbers = np.unique(groups, return_inverse=True)
-    links = coo_array((np.ones(len(numbers)), (numbers, numbers[firsts])), (len(names),) * 2)
-    joined = connected_components(links, directed=False)[1][numbers]
-    return joined if 2 * np.bincount(joined).max() <= len(joined) else groups
+    linked = joined(np.unique(groups, return_inverse=True)[1], firsts)
+    return linked if 2 * np.bincount(linked).max() <= len(linked) else groups
 
 
 def _checked(folds: list[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:

@@ -56,6 +56,12 @@ class Predictor:
         return result
 
 
+def usual_metric(problem: Problem, options: Options, balanced: bool = False) -> str:
+    """What --tune goes by."""
+    usual = "balanced-accuracy" if options.balanced or balanced else "accuracy"
+    return options.metric or ("mse" if problem.task == REGRESS else usual)
+
+
 def widened(columns: np.ndarray, model: Model, labels: np.ndarray, absent: float) -> np.ndarray:
     """(rows, labels) from a column for each of the model's classes, which may be fewer."""
     out = np.full((len(columns), len(labels)), absent)

@@ -21,7 +21,7 @@ from csvm.learn.problem import Problem
 from csvm.learn.selection.background import lacks_outliers, with_background
 from csvm.learn.selection.folds import FOLDS, choose_folds, others
 from csvm.learn.selection.held_out import ModelPath, Split, held_out_path
-from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled
+from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled, usual_metric
 from csvm.learn.selection.space import Point, SearchSpace
 from csvm.learn.selection.trials import Search, Trial
 from csvm.model.metrics import LOWER_IS_BETTER
@@ -90,8 +90,7 @@ class _Searcher:
         unlabelled = lacks_outliers(problem)
         if unlabelled and options.kernel == "precomputed":
             raise CsvmError("with -t 4, one-class --tune needs rows labelled 1 and -1.")
-        usual = "balanced-accuracy" if options.balanced or unlabelled else "accuracy"
-        self.metric = options.metric or ("mse" if problem.task == REGRESS else usual)
+        self.metric = usual_metric(problem, options, unlabelled)
         self.best: Point = tuple(axis.start for axis in space.axes)
         self.trials: list[Trial] = []
         self.refusal: CsvmError | None = None

@@ -5,6 +5,7 @@ import io
 from dataclasses import astuple, dataclass, fields
 
 from csvm.learn.options import Options
+from csvm.learn.trained import Trained
 
 
 @dataclass(eq=False)
@@ -25,6 +26,7 @@ class Search:
     best: Options  # To train on all the rows with. Without a `winner`, the user's are used.
     trials: list[Trial]
     winner: Trial | None = None
+    trained: Trained | None = None  # With `best` on all the rows, if the search got that far.
 
     @property
     def summary(self) -> str:

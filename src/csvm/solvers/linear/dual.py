@@ -47,6 +47,7 @@ class Expanded:
     strength: float = 1.0
     shuffled: bool = False  # The rows are known to be in random order.
     separable: bool = False  # Or nearly, so that C does not bound the duals and is no guide.
+    rare: SparseRows | None = None  # Further columns after a dense `shared`, in its precision.
 
     @property
     def run_length(self) -> int:
@@ -149,6 +150,7 @@ def solve(
         "Lower -k, --components or --hash-bits.",
     )
     norms = rows.shared.squared_norms() + rows.bias**2
+    norms += rows.rare.squared_norms() if rows.rare else 0
     local_norms = rows.strength**2 * rows.blocks.norms if rows.blocks else 0.0
     # Few rows share a local block, so it does less to worsen the conditioning than the shared part.
     condition = float(np.mean((norms + 0.4 * local_norms) * loss.costs))
@@ -225,7 +227,8 @@ class _Descent:
         self.job, self.group = job, group
         rows, loss = job.rows.shared, job.loss
         count, real = group.stop - group.start, rows.values.dtype
-        sparse = rows if isinstance(rows, SparseRows) else rows[:0].to_sparse()
+        sparse = rows if isinstance(rows, SparseRows) else job.rows.rare
+        sparse = sparse or SparseRows.empty(0, real)
         dense = (
             np.zeros((len(rows), 0), real) if rows is sparse else np.ascontiguousarray(rows.values)
         )
@@ -240,7 +243,7 @@ class _Descent:
              float(loss.tube)),
         )  # fmt: skip
         self.weights = (
-            aligned_zeros((rows.width - dense.shape[1], job.lanes), real),
+            aligned_zeros((sparse.width, job.lanes), real),
             aligned_zeros((count, dense.shape[1]), real),
             np.zeros(count),
             aligned_zeros((count, *blocks.anchors.shape), np.float32),
@@ -331,8 +334,9 @@ class _Descent:
         sparse_w, dense_w, bias_w, local_w = self.weights
         rows = self.job.rows
         local_w *= np.float32(rows.strength)
+        parts = dense_w.T, sparse_w[:, : len(bias_w)]
         return Solution(
-            sparse_w[:, : len(bias_w)] if len(sparse_w) else dense_w.T,
+            np.vstack(parts) if rows.rare else parts[bool(len(sparse_w))],
             bias_w * rows.bias,
             local_w,
             self.duals if self.job.keep_duals else self.duals[:0].copy(),

@@ -1,0 +1,30 @@
+"""The Matern 3/2 kernel, (1 + d) exp(-d) at distance d, on float32 points."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from csvm import loops
+
+_loops = loops.load("kernels")
+
+
+def matern(points: np.ndarray, others: np.ndarray, derivative: bool = False) -> np.ndarray:
+    """K(points, others); or with `derivative`, exp(-d). K's slope is that times other - point."""
+    return _of(points @ others.T, _halves(points), _halves(others), derivative)
+
+
+def matern_panels(points: np.ndarray) -> Callable[[int, int], np.ndarray]:
+    """A function from `start` and `stop` to K[start:stop, start:] among the points."""
+    halves, turned = _halves(points), np.ascontiguousarray(points.T)
+    return lambda a, b: _of(points[a:b] @ turned[:, a:], halves[a:b], halves[a:], False)
+
+
+def _halves(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points) / 2
+
+
+def _of(products: np.ndarray, halves: np.ndarray, others: np.ndarray, slope: bool) -> np.ndarray:
+    if products.size:
+        _loops.matern(products, halves, others, float(not slope))
+    return products

@@ -1,0 +1,134 @@
+"""Columns that are often non-zero are scaled and held densely, and the rare ones stay sparse.
+
+A clean table has no rare columns, and text has no dense ones.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from csvm.base.memory import require_memory
+from csvm.base.parallel import spans, thread_map
+from csvm.base.stored import Stored, require
+from csvm.features.columns import Columns
+from csvm.features.scaling.dense import DenseScaling
+from csvm.features.scaling.marks import Marks
+from csvm.features.scaling.sparse import SparseScaling
+from csvm.features.scaling.trend import Trend
+from csvm.features.step import rows_per_block
+from csvm.rows import DenseRows, Rows, SparseRows
+
+_SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
+_USUAL_WIDTH = 128  # So many dense columns are always affordable,
+_FILL = 4  # and more if they take at most this many times a row's entries.
+_RAREST = 0.002  # A column in a smaller share of the rows says too little about distances.
+
+
+class MixedRows(NamedTuple):
+    dense: DenseRows  # float32
+    rare: SparseRows  # float32
+    trend: np.ndarray | float = 0.0  # For each row, what `Trend` adds to its score.
+
+
+@dataclass(eq=False)
+class MixedScaling(Stored):
+    columns: Columns  # The dense ones.
+    marks: Marks
+    dense: DenseScaling  # Of the marks' output.
+    rare: SparseScaling | None
+    trend: Trend | None = None
+
+    @classmethod
+    def fit(
+        cls, rows: Rows, chosen: np.ndarray, targets: np.ndarray | None
+    ) -> tuple[MixedScaling, MixedRows]:
+        """The scaling of the `chosen` raw rows, which are in random order, and those rows.
+
+        A regression gives their standardised `targets`.
+        """
+        used = Columns.fit(rows)
+        dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]))
+        columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
+        require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
+        size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
+        sample = columns.to_array(rows[chosen[:size]], np.float64)
+        marks = Marks.fit(sample)
+        source, order, kept = rows, chosen, columns
+        if len(marks.columns):
+            source = DenseRows(marks.apply(columns.to_array(rows[chosen], np.float64)))
+            order, kept = np.arange(len(chosen)), _first_columns(source.width)
+        by_row, trend = None, None
+        if targets is not None:
+            by_row = np.zeros(len(source))
+            by_row[order] = targets
+            blocks = spans(len(order), rows_per_block(4 * len(kept)))
+            ends = thread_map(lambda at: _extremes(kept.to_array(source[order[at]], float)), blocks)
+            trend = Trend.fit(marks.apply(sample), targets[:size], _extremes(np.vstack(ends)))
+        scaling = DenseScaling.fit(source, order, kept, True, by_row)
+        scaled = scaling.apply_to(source, order) if len(kept) else _no_columns(len(order))
+        scaling = replace(scaling, columns=_first_columns(len(kept)))
+        rare, rare_rows = None, SparseRows.empty(len(chosen), np.float32)
+        if len(rare_columns):
+            normalise = targets is None and (is_text or not len(columns))
+            part = rare_columns.apply(rows).to_sparse()[chosen]
+            rare, rare_rows = SparseScaling.fit(part, _first_columns(part.width), normalise)
+            rare = replace(rare, columns=rare_columns)
+            if rare.gain > 1 and len(columns):  # Seldom present is no reason to be large.
+                rare_rows.values /= np.float32(rare.gain)
+                rare = replace(rare, gain=1.0)
+        return cls(columns, marks, scaling, rare, trend), MixedRows(scaled, rare_rows)
+
+    def apply(self, rows: Rows) -> MixedRows:
+        rare = self.rare.apply(rows) if self.rare else SparseRows.empty(len(rows), np.float32)
+        if not len(self.columns):
+            return MixedRows(_no_columns(len(rows)), rare)
+        matrix = self.marks.apply(self.columns.to_array(rows, np.float64))
+        matrix, trend = self.trend.apply(matrix) if self.trend else (matrix, 0.0)
+        return MixedRows(self.dense.apply(DenseRows(matrix)), rare, trend)
+
+    def check(self, width: int) -> tuple[int, int]:
+        """The dense and the rare width."""
+        marked = self.marks.check(self.columns.check(width))
+        require(self.dense.check(marked) == marked, "its arrays disagree in shape")
+        if self.trend:
+            self.trend.check(marked)
+        return marked, self.rare.check(width) if self.rare else 0
+
+
+def _first_columns(count: int) -> Columns:
+    return Columns(np.arange(count, dtype=np.int32))
+
+
+def _no_columns(rows: int) -> DenseRows:
+    return DenseRows(np.zeros((rows, 0), np.float32))
+
+
+def _extremes(matrix: np.ndarray) -> np.ndarray:
+    return np.stack([matrix.min(axis=0), matrix.max(axis=0)])
+
+
+def _dense_columns(sample: Rows) -> tuple[np.ndarray, bool]:
+    """Which columns of some renumbered rows to hold densely, and whether the rows are text."""
+    if sample.width <= _USUAL_WIDTH:
+        return np.ones(sample.width, bool), False
+    sample = sample.to_sparse()
+    counts, lengths = np.bincount(sample.indices, minlength=sample.width), np.diff(sample.starts)
+    short, usual, long = np.sort(lengths)[np.arange(1, 4) * len(lengths) // 4]
+    dense = np.zeros(sample.width, bool)
+    frequent = np.flatnonzero(counts > _RAREST * len(sample))
+    frequent = frequent[np.argsort(-counts[frequent], kind="stable")]
+    dense[frequent[: max(_USUAL_WIDTH, _FILL * int(lengths.mean()))]] = True
+    # Unlike one-hot fields, documents differ in length, and the common words are a small part.
+    if 5 * (long - short) <= usual or 4 * counts[dense].sum() > 3 * min(
+        len(sample.values), long * len(sample)
+    ):
+        return dense, False
+    # Numbers beside the words give themselves away by a sign, or by their size.
+    sizes = np.bincount(sample.indices, abs(sample.values), sample.width) / np.maximum(counts, 1)
+    signed = np.bincount(sample.indices[sample.values < 0], minlength=sample.width) > 0
+    large = sizes[dense] > 32 * np.median(sizes[counts > 0])
+    dense[dense] = (large | signed[dense]) & (2 * counts[dense] > len(sample))
+    return dense, True

@@ -1,0 +1,58 @@
+"""A regression's straight lines, continued past the training range, where trees go flat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csvm.base.stored import Stored, require_array
+
+_LEAST_SHARE = 0.01  # Of the target's variance, explained by one column and by no other.
+_FARTHEST = 20  # In training ranges. A value beyond is more likely an error than a trend.
+
+
+@dataclass(eq=False)
+class Trend(Stored):
+    """Values are held to the training range, and what lies beyond adds its slope to the score."""
+
+    columns: np.ndarray  # int64 (trends,)
+    lows: np.ndarray  # float64 (trends,)
+    highs: np.ndarray
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(cls, sample: np.ndarray, targets: np.ndarray, extremes: np.ndarray) -> Trend:
+        """From float64 rows, their standardised targets, and each column's (2, columns) range."""
+        halves = extremes / 2  # No overflow.
+        spans = halves[1] - halves[0]
+        units = (sample / 2 - halves[0]) / np.where(spans > 0, spans, 1)
+        # Past a range that outliers have stretched, or two values make, no line is to be trusted.
+        even = (units.std(axis=0) > 0.1) & ((units > 0) & (units < 1)).any(axis=0)
+        if len(sample) < 4 * sample.shape[1] or not even.any():
+            return cls(np.zeros(0, np.int64), *np.zeros((3, 0)))
+        units -= units.mean(axis=0)
+        gram = units.T @ units
+        inverse = np.linalg.inv(gram + np.diag(1e-6 * gram.diagonal() + 1e-9))
+        slopes = inverse @ (units.T @ targets)
+        explained = slopes**2 / inverse.diagonal()
+        residual = np.var(targets - units @ slopes)
+        clear = explained > max(_LEAST_SHARE * len(sample) * targets.var(), 9 * residual)
+        kept = np.flatnonzero(even & clear)
+        return cls(kept, extremes[0, kept], extremes[1, kept], slopes[kept] / 2 / spans[kept])
+
+    def apply(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix within the range, as a copy if that changes it, and each row's addition."""
+        values = matrix[:, self.columns]
+        held = values.clip(self.lows, self.highs)
+        beyond = values - held
+        if beyond.any():
+            matrix = matrix.copy()
+            matrix[:, self.columns] = held
+            beyond[~(abs(beyond) / _FARTHEST < self.highs - self.lows)] = 0
+        return matrix, beyond @ self.slopes
+
+    def check(self, width: int) -> None:
+        require_array(self.columns, np.int64, None, below=width)
+        for array in (self.lows, self.highs, self.slopes):
+            require_array(array, np.float64, len(self.columns))

@@ -1,0 +1,1 @@
+"""The default model: SVMs of different kinds, weighed on held-out rows."""

@@ -1,0 +1,130 @@
+"""The member that has a Matern kernel machine in each k-means cluster, or one if rows are few.
+
+A cluster's machine trains on the rows inside it and on those nearest its boundary. Its loss is
+squared, so the factorisation that fits it also gives its held-out scores.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from csvm.base.parallel import thread_map
+from csvm.features.clustering.kmeans import Centres, kmeans
+from csvm.features.clustering.space import Space
+from csvm.features.kernels.matern import matern, matern_panels
+from csvm.learn.blend.metric import BANDWIDTH, RIDGE, Metric, in_bandwidths
+from csvm.learn.blend.task import Candidate, Finished, Task, walk
+from csvm.model.matern import MaternMachine
+from csvm.rows import starts_from
+from csvm.solvers.ridge import Ridge
+
+RIDGES = [0.0005, 0.004, RIDGE, 0.2, 1.0, 5.0]
+CLUSTER_ROWS = 1000  # That a machine trains on. Its cost for each row goes with the square.
+FULL_SIZE_ROWS = 15_000  # With more rows, the clusters shrink so that the cost stays level.
+SMALLEST_CLUSTER = 320
+MOST_VALUES = 6 << 20
+_NEIGHBOURS = 6
+
+
+def cluster_rows(task: Task) -> int:
+    """How many rows a cluster's machine trains on, or 0 if the member is not affordable."""
+    budget = FULL_SIZE_ROWS * max(task.dense.width / 128, 1)  # Wide rows cost more everywhere.
+    size = CLUSTER_ROWS * np.sqrt(min(budget / len(task), 1) * max(task.effort / 2, 1))
+    values = len(task) * (min(task.dense.width, 64) + 2 * task.outputs + 2)
+    return int(size) if size >= SMALLEST_CLUSTER and values <= MOST_VALUES else 0
+
+
+def fit_kernel(
+    task: Task, metrics: list[Metric], learned: bool = True, bandwidth: float = BANDWIDTH
+) -> Candidate:
+    """A machine in each of the metrics, or in the plain distance, with one ridge."""
+    spaces = [(metric.best if learned else metric.plain).space for metric in metrics]
+    pairs = list(zip(metrics, spaces, strict=True))
+
+    def loss_at(ridge: float) -> float:
+        return sum(thread_map(lambda pair: pair[0].loss_at(ridge, pair[1], bandwidth), pairs))
+
+    cost = task.settings.asked.C
+    ridge = RIDGE / cost if cost else walk(RIDGES, RIDGES.index(RIDGE), loss_at)
+    scores = np.zeros_like(task.targets)
+
+    def fit(pair: tuple[Metric, Space]) -> MaternMachine:
+        metric, space = pair
+        return _fit(task, in_bandwidths(space, bandwidth), max(ridge, RIDGES[0]), metric, scores)
+
+    finished = Finished(tuple(thread_map(fit, pairs)))
+    name = "kernel" if bandwidth == BANDWIDTH else f"kernel of width {bandwidth:g}"
+    return Candidate(
+        name if learned else f"plain {name}", scores[task.held_out], lambda _: finished
+    )
+
+
+def _fit(
+    task: Task, space: Space, ridge: float, metric: Metric, scores: np.ndarray
+) -> MaternMachine:
+    """Also writes the `scores` of the rows that the metric has not seen."""
+    points, fold_of = space.points(task.dense), np.full(len(task), -1)
+    fold_of[metric.held_out] = task.fold_of[metric.held_out]
+    centres, homes, clusters = _clusters(points, cluster_rows(task), task.rng(metric.stream, 1))
+    tested = metric.held_out[np.argsort(homes[metric.held_out], kind="stable")]
+    firsts = starts_from(np.bincount(homes[tested], minlength=len(clusters)))
+
+    def fit(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # Held-out rows go last, as the solver needs.
+        rows = clusters[number][np.argsort(fold_of[clusters[number]], kind="stable")]
+        own, weights = tested[firsts[number] : firsts[number + 1]], task.weights[rows]
+        targets, folds = task.targets[rows], fold_of[rows]
+        if (targets == targets[0]).all():
+            scores[own] = targets[0]
+            return rows[:0], targets[:0], targets[0]
+        seen = weights * (folds < 0 if folds[0] < 0 else 1)
+        mean, vectors = seen @ targets / seen.sum(), points[rows]
+        solution = Ridge(matern_panels(vectors), _ridges(ridge, weights), targets - mean)
+        outside = own[~np.isin(own, rows)]
+        scores[outside] = matern(points[outside], vectors) @ solution.coefficients + mean
+        if len(last := rows[folds >= 0]):
+            at_home = homes[last] == number
+            scores[last[at_home]] = solution.held_out(fold_of[last])[at_home] + mean
+        return rows, solution.coefficients, mean
+
+    order = np.argsort([-len(rows) for rows in clusters], kind="stable")
+    fits = thread_map(fit, order.tolist())
+    members, coefficients, means = zip(*(fits[at] for at in np.argsort(order)), strict=True)
+    used, numbers = np.unique(np.concatenate(members), return_inverse=True)
+    return MaternMachine(
+        space, centres, points[used], starts_from(np.array([*map(len, members)])),
+        numbers.astype(np.int32), np.concatenate(coefficients), np.array(means, np.float32),
+    )  # fmt: skip
+
+
+def _ridges(ridge: float, weights: np.ndarray) -> np.ndarray:
+    """Single precision cannot resolve one much below the least of RIDGES."""
+    return np.maximum(ridge / weights, RIDGES[0] / 2)
+
+
+def _clusters(
+    points: np.ndarray, size: int, rng: np.random.Generator
+) -> tuple[Centres, np.ndarray, list[np.ndarray]]:
+    """The centres, each point's nearest, and about `size` points for each centre to train on."""
+    count = 1 if len(points) <= 1.4 * size else -(-2 * len(points) // size)
+    means = kmeans(points, count, rng, 5, 100)[0] if count > 1 else points[:1]
+    centres = Centres.indexed(means, rng, _NEIGHBOURS)
+    nearest = centres.nearest(points, min(_NEIGHBOURS, len(means))).astype(np.int64)
+    # How far a point is from the plane between its own centre and another.
+    homes, margins = nearest[:, 0], np.zeros(nearest.shape, np.float32)
+    own = means[homes]
+    for rank in range(1, nearest.shape[1]):
+        apart = own - means[nearest[:, rank]]
+        lengths = np.sqrt(np.einsum("ij,ij->i", apart, apart)) + np.float32(1e-12)
+        margins[:, rank] = np.einsum("ij,ij->i", points - own, apart) / lengths + lengths / 2
+    margins[:, 0] = np.arange(-len(points), 0)
+    entries = np.argsort(nearest.ravel().astype(np.uint16), kind="stable")
+    clusters, sizes = [], np.bincount(homes, minlength=len(means))
+    starts = starts_from(np.bincount(nearest.ravel(), minlength=len(means)))
+    for number, inside in enumerate(sizes.tolist()):
+        near = entries[starts[number] : starts[number + 1]]
+        near = near[np.argsort(margins.ravel()[near])][
+            : int(np.clip(1.2 * inside, size, 1.5 * size))
+        ]
+        clusters.append(near // nearest.shape[1] if len(near) else np.zeros(1, np.int64))
+    return centres, homes, clusters

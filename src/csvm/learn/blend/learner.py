@@ -1,0 +1,75 @@
+"""The blend as a mode."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from csvm.learn.blend.fitting import BlendFit, fit_blend
+from csvm.learn.blend.task import BlendSettings
+from csvm.learn.learner import Learner
+from csvm.learn.options import Options
+from csvm.learn.preprocess import Prepared, hashed_if_asked
+from csvm.learn.problem import HeldOutScores, Problem, moments
+from csvm.model.blend import Blend
+from csvm.model.metrics import RegressionTally, accuracy
+from csvm.model.model import REGRESS
+
+if TYPE_CHECKING:
+    from csvm.learn.selection.trials import Search
+
+PREDICTABLE = 0.25
+"""The held-out R^2 from which outlying targets are taken for real."""
+
+
+class BlendLearner(Learner[BlendSettings]):
+    always_scales = True
+    winsorises = False  # Unless the held-out rows say so.
+
+    def prepare(self, problem: Problem, options: Options) -> Prepared:
+        return hashed_if_asked(Prepared((), problem, options))
+
+    def settle(self, problem: Problem, options: Options) -> BlendSettings:
+        return BlendSettings(asked=options, effort=options.effort or 1)
+
+    def fit(self, problem: Problem, settings: BlendSettings) -> BlendFit:
+        if problem.task != REGRESS:
+            return _described(fit_blend(problem, settings))
+        if len(problem.outliers):
+            fit = fit_blend(problem, settings, *moments(problem.targets, problem.row_weights))
+            if fit.held_out and _r2(fit.held_out) > PREDICTABLE:
+                return _described(fit)
+            problem.warn_of_outliers()
+        tamed = replace(problem, targets=problem.winsorised_targets)
+        return _described(fit_blend(tamed, settings, *problem.target_moments))
+
+    def tune(self, problem: Problem, options: Options) -> Search:
+        from csvm.learn.blend.tuning import tune
+
+        def fit(options: Options) -> BlendFit:
+            steps, prepared, _ = self.prepare(problem, options)
+            return replace(self.fit(prepared, self.settle(prepared, options)), steps=steps)
+
+        return tune(self, fit, problem, options)
+
+
+def _r2(held_out: HeldOutScores) -> float:
+    tally = RegressionTally()
+    tally.add(held_out.problem.targets, held_out.scores[:, 0], held_out.problem.row_weights)
+    return tally.score("r2")
+
+
+def _described(fit: BlendFit) -> BlendFit:
+    assert isinstance(fit.machine, Blend)
+    fit.log.append(f"Members: {fit.machine.describe()}")
+    if fit.tested:
+        problem, scores = held_out = fit.tested[-1].held_out
+        if problem.task == REGRESS:
+            score = f"R^2 = {_r2(held_out):.4g}"
+        else:
+            classes = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] <= 0
+            score = (
+                f"accuracy = {100 * accuracy(problem.classes, classes, problem.row_weights):.4g}%"
+            )
+        fit.log.append(f"Held-out {score} ({len(problem)} rows)")
+    return fit

@@ -1,0 +1,221 @@
+"""The member whose clusters are the leaves of trees: one linear SVM on an indicator for each.
+
+In rounds, trees are grown on the dual variables, which are the residuals; their leaves join the
+features; and descent resumes with a higher C. This is totally corrective boosting (Warmuth et
+al., 2006; Ren et al., 2015). The held-out rows say when to stop.
+"""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from csvm import loops
+from csvm.base.parallel import checkpoint, spans, thread_map
+from csvm.features.trees import Grower, Shape, Trees, indicators
+from csvm.learn.blend.task import Candidate, Finished, Task
+from csvm.model.leaves import LeafMachine
+from csvm.rows import SparseRows
+
+ROUNDS, TREES = 10, 8
+FIRST_COST, COST_GROWTH = 1.0, 1.4
+STRENGTH = 0.04  # The squared length of one round's leaf features together.
+LINEAR, BIAS = 0.25, 0.01  # Likewise. A larger bias would take most of each step, and add noise.
+PASSES, LAST_PASSES = 2, 4
+SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
+ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 12_000, 128
+MIXTURES = 3  # With the weights, they fill four channels.
+MOST_ROWS, MOST_PRODUCTS = 30_000, 40_000_000
+LEADING = 0.3
+MOST_VALUES = 4 << 20
+PATIENCE = 2
+
+_loops = loops.load("leaves")
+
+
+class Style(NamedTuple):
+    name: str
+    shapes: tuple[Shape, ...]  # A round's trees take these in turn.
+    with_rare: bool
+
+
+def styles(task: Task) -> list[list[Style]]:
+    """For each member, the styles that compete to be it.
+
+    Small trees with searched thresholds suit noise, and large random ones fine structure.
+    """
+    large = int(np.clip(_most_rows(task) // ROWS_PER_LEAF, 12, MOST_LEAVES))
+    shapes = {"leaves": (Shape(SMALL_TREE, True), Shape(large, False))}
+    if task.effort > 1:
+        shapes["small leaves"] = Shape(large * 4, False), Shape(large, True)
+        shapes["large leaves"] = Shape(6, True), Shape(SMALL_TREE, True)
+    rares = (False, True) if task.rare.width else (False,)  # They may be signal or noise.
+    return [[Style(name, kinds, rare) for rare in rares] for name, kinds in shapes.items()]
+
+
+def _most_rows(task: Task) -> int:
+    """How many rows the forests train on until they have earned a weight."""
+    affordable = max(MOST_PRODUCTS // (task.dense.width * task.outputs), MOST_ROWS // 6)
+    return min(len(task), task.effort * min(MOST_ROWS, affordable))
+
+
+def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:
+    """A forest for each fold, all stopped at the round with the least held-out loss."""
+    paths = [_Path(task, style, stream) for style in rivals]
+    for number in range(ROUNDS):
+        thread_map(_Path.advance, paths)
+        if number >= PATIENCE - 1:
+            paths = [min(paths, key=lambda path: path.least)]
+        if number >= paths[0].best_round + PATIENCE:
+            break
+    return Candidate(paths[0].style.name, paths[0].scores, paths[0].finish)
+
+
+class _Path:
+    """The folds' forests, advanced together, and a copy of them as they were at their best."""
+
+    def __init__(self, task: Task, style: Style, stream: int) -> None:
+        self.task, self.style = task, style
+        self.forests = self.stopped = [
+            _Forest(task, style, fold, task.rng(stream, number))
+            for number, fold in enumerate(task.folds)
+        ]
+        self.least, self.best_round, self.scores = np.inf, 0, np.zeros(0)
+
+    def advance(self) -> None:
+        scores = np.concatenate(thread_map(_Forest.advance, self.forests))
+        if not (loss := self.task.loss(scores)) >= self.least:
+            self.least, self.best_round, self.scores = loss, len(self.forests[0].rounds) - 1, scores
+            self.stopped = [forest.snapshot() for forest in self.forests]
+
+    def finish(self, weight: float) -> Finished:
+        """The forests' mean. Only a leading member is worth every row of a large task."""
+        count = len(self.task) if weight > LEADING else _most_rows(self.task)
+        forests = self.stopped
+        thread_map(lambda forest: forest.finish(count), forests)
+        linear = np.mean([forest.dense_w.T for forest in forests], axis=0)
+        machine = LeafMachine(
+            Trees.joined([trees for forest in forests for trees in forest.rounds]),
+            np.concatenate([forest.leaf_w for forest in forests]) / np.float32(len(forests)),
+            np.ascontiguousarray(linear),
+        )
+        rare = np.mean([forest.rare_w for forest in forests], axis=0)
+        return Finished((machine,), rare if self.style.with_rare else 0.0)
+
+
+class _Forest:
+    """The trees and the SVM of one fold. Its arrays cover the task's first rows, and the fold."""
+
+    def __init__(
+        self, task: Task, style: Style, fold: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.task, self.fold, self.rng = task, fold, rng
+        self.rare = task.rare if style.with_rare else SparseRows.empty(len(task), np.float32)
+        self.trees = TREES * max(task.effort // 4, 1)
+        most = MOST_VALUES // (task.outputs * ROUNDS * self.trees * len(task.folds)) + 2
+        shapes = [shape._replace(leaves=min(shape.leaves, most)) for shape in style.shapes]
+        self.shapes = shapes * (self.trees // len(shapes))
+        self.size = size = _most_rows(task)
+        self.norms = self._norms(size)
+        self.train = task.without(fold).astype(np.uint32)
+        self.train = self.train[self.train < size]
+        self.held_points = task.dense.values[fold]
+        self.held_leaves = np.zeros((len(fold), 0), np.int32)
+        self.leaves = np.empty((size, (ROUNDS + 1) * self.trees), np.int32)
+        self.duals = np.zeros((size, task.outputs), np.float32)
+        self.leaf_w = np.zeros((0, task.outputs), np.float32)
+        self.dense_w = np.zeros((task.outputs, task.dense.width + 1), np.float32)
+        self.rare_w = np.zeros((self.rare.width, task.outputs), np.float32)
+        self.rounds: list[Trees] = []
+        self.grower: Grower | None = None
+        self.cost = task.settings.asked.C or FIRST_COST
+
+    def snapshot(self) -> _Forest:
+        """Later rounds only add to `leaves`, so it is shared."""
+        twin = copy(self)
+        for name in ("duals", "leaf_w", "dense_w", "rare_w", "rounds"):
+            setattr(twin, name, getattr(self, name).copy())
+        return twin
+
+    def advance(self) -> np.ndarray:
+        """One more round. Returns the fold's scores."""
+        if not self.rounds:
+            self._descend(PASSES)
+        elif self.task.settings.asked.C is None:
+            self.cost *= COST_GROWTH
+        first = len(self.leaf_w)
+        self._add_trees()
+        self._descend(PASSES)
+        found = self.rounds[-1].leaves(self.held_points) + first
+        self.held_leaves = np.hstack([self.held_leaves, found])
+        scores = indicators(self.held_leaves, len(self.leaf_w)).dot(self.leaf_w)
+        scores += self.held_points @ self.dense_w[:, :-1].T + self.dense_w[:, -1]
+        return scores + self.rare[self.fold].dot(self.rare_w)
+
+    def finish(self, count: int) -> None:
+        """Take in the task's first `count` rows, the fold too, and grow one round for them."""
+        if (known := len(self.duals)) < count:
+            trees = Trees.joined(self.rounds)
+            leaves = np.empty((count, len(trees.roots) + self.trees), np.int32)
+            leaves[:known] = self.leaves[:, : leaves.shape[1]]
+            for span in spans(count - known, MOST_ROWS):
+                later = slice(known + span.start, known + span.stop)
+                leaves[later, : len(trees.roots)] = trees.leaves(self.task.dense.values[later])
+            self.leaves, self.duals = leaves, np.pad(self.duals, ((0, count - known), (0, 0)))
+        self.train, self.norms = np.arange(count, dtype=np.uint32), self._norms(count)
+        self._descend(PASSES)
+        self._add_trees()
+        self._descend(LAST_PASSES)
+
+    def _norms(self, count: int) -> np.ndarray:
+        squares = self.task.dense[:count].squared_norms() + self.rare[:count].squared_norms()
+        return (LINEAR * squares + BIAS).astype(np.float32)
+
+    def _add_trees(self) -> None:
+        task, rng, points = self.task, self.rng, self.task.dense.values[: len(self.duals)]
+        size = min(self.size, int(MOST_TREE_ROWS / ROW_SHARE**2) * task.effort)
+        if self.grower is None or points.shape[1] > MOST_COLUMNS:
+            self.grower = Grower(points[:size], rng.permutation(points.shape[1])[:MOST_COLUMNS])
+        pool = self.train[self.train < size]
+        if task.outputs > MIXTURES:  # All classes share a tree, which follows a few mixtures.
+            mixtures = rng.standard_normal((self.trees, MIXTURES + 1, task.outputs), np.float32)
+            channels = (mixtures.reshape(-1, task.outputs) @ self.duals[:size].T).reshape(
+                self.trees, -1, size
+            )
+        else:
+            channels = np.empty((1, task.outputs + 1, size), np.float32)
+            channels[0, 1:] = self.duals[:size].T
+        channels[:, 0] = task.weights[:size]
+        share = min(ROW_SHARE, MOST_TREE_ROWS * task.effort / len(pool))
+        fitted = [channels[tree % len(channels)] for tree in range(self.trees)]
+        trees = self.grower.grow(self.shapes, fitted, pool, share, 1.5, rng)
+        found, first = trees.leaves(points), len(self.rounds) * self.trees
+        np.add(found, len(self.leaf_w), out=self.leaves[:, first : first + self.trees])
+        start = indicators(found, trees.leaf_count).transposed_dot(self.duals)
+        self.leaf_w = np.vstack([self.leaf_w, np.float32(STRENGTH / self.trees) * start])
+        self.rounds.append(trees)
+
+    def _order(self) -> np.ndarray:
+        """Short runs of rows, which the CPU prefetches, in random order."""
+        run = min(len(self.train) // 1024 + 1, 16)
+        whole = len(self.train) // run * run
+        runs = self.train[:whole].reshape(-1, run)[self.rng.permutation(whole // run)]
+        return np.concatenate([self.train[whole:], runs.ravel()])
+
+    def _descend(self, passes: int) -> None:
+        task, rare = self.task, self.rare
+        ridges = np.float32(0.5 / self.cost) / task.weights[: len(self.duals)]
+        ones = np.ones(len(self.rounds) * self.trees, np.float32)
+        strengths = STRENGTH / self.trees, LINEAR, BIAS
+        for _ in range(passes):
+            order = self._order()
+            for span in spans(len(order), MOST_ROWS):
+                checkpoint()
+                _loops.sweep(
+                    order[span], self.leaves, ones, strengths, task.dense.values,
+                    rare.starts, rare.indices, rare.values, self.norms, task.targets, ridges,
+                    task.classes is None, self.duals, self.leaf_w, self.dense_w, self.rare_w,
+                    np.empty(task.outputs, np.float32),
+                )  # fmt: skip

@@ -1,0 +1,102 @@
+"""From a problem to the members' task: distinct rows, scaled, and cut into folds."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from csvm.features.scaling.mixed import MixedScaling
+from csvm.learn.blend.near_copies import near_copies
+from csvm.learn.blend.task import BlendSettings, Task
+from csvm.learn.distinct import distinct_rows
+from csvm.learn.problem import Problem
+from csvm.learn.selection.copies import joined, repeated_by_chance
+from csvm.model.model import REGRESS
+from csvm.rows import first_equal
+
+FEWEST_ROWS = 8
+ENOUGH_HELD_OUT = 3000
+MOST_HELD_OUT = 8000
+_MOST_COPIES = 64
+
+
+def prepare(
+    problem: Problem, targets: np.ndarray, settings: BlendSettings
+) -> tuple[Task, MixedScaling, np.ndarray, np.ndarray]:
+    """The task and its scaling; and for its rows, their numbers in the problem and row weights.
+
+    A regression's `targets` are standardised.
+    """
+    rng = np.random.default_rng([settings.seed, 1])
+    equals = first_equal(problem.rows)
+    chosen, row_weights = distinct_rows(problem, rng, equals)
+    chosen, row_weights, natural = _with_natural_repeats(problem, chosen, row_weights, equals, rng)
+    regression = problem.task == REGRESS
+    scaling, (dense, rare, _) = MixedScaling.fit(
+        problem.rows, chosen, targets[chosen] if regression else None
+    )
+    alone, copies = np.arange(len(chosen)), [joined(equals[chosen])]
+    if dense.width:
+        copies.append(near_copies(dense, rng))
+    groupings = [np.where(natural, alone, groups) for groups in copies]
+    if problem.groups is not None:
+        groupings.insert(0, np.unique(problem.groups[chosen], return_inverse=True)[1])
+    if regression:
+        classes, matrix = None, targets[chosen, None].astype(np.float32)
+    else:
+        classes = problem.labels.argsort().argsort()[problem.classes[chosen]]
+        outputs = np.arange(1 if len(problem.labels) == 2 else len(problem.labels))
+        matrix = np.where(classes[:, None] == outputs, np.float32(1), np.float32(-1))
+    groups = joined(*groupings)
+    if problem.groups is not None and 2 * np.bincount(groups).max() > len(groups):
+        groups = joined(groupings[0])  # Copies have chained most of the user's groups together.
+    fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
+    weights = row_weights * problem.class_weights[problem.classes[chosen]]
+    weights = np.maximum(weights / weights.mean(), 1e-20).astype(np.float32)
+    task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
+    return task, scaling, chosen, row_weights
+
+
+def _with_natural_repeats(
+    problem: Problem,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+    equals: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows that repeat by chance are unmerged, so that folds can share them. Also says which."""
+    firsts = joined(equals[chosen])
+    whole = (problem.row_weights % 1 == 0).all()
+    counts = weights if whole else np.ones(len(chosen))
+    if np.bincount(firsts, counts).max() < 2:
+        return chosen, weights, np.zeros(len(chosen), bool)
+    natural = repeated_by_chance(problem.rows, chosen, firsts, counts)
+    copies = np.where(natural, counts.clip(1, _MOST_COPIES), 1).astype(np.int64)
+    order = rng.permutation(np.repeat(np.arange(len(chosen)), copies))
+    return chosen[order], (weights / copies)[order], natural[order]
+
+
+def _folds(
+    groups: np.ndarray, classes: np.ndarray | None, targets: np.ndarray, effort: int, dense: bool
+) -> np.ndarray:
+    """Each row's fold, or -1. Groups are dealt out in order of target, which stratifies them.
+
+    Few rows, or few outside the largest class, make four folds. More make two, which hold a
+    falling share of the rows.
+    """
+    leaders = np.flatnonzero(groups == np.arange(len(groups)))
+    if len(groups) < FEWEST_ROWS or len(leaders) < 4:
+        return np.full(len(groups), -1)
+    keys = targets[leaders, 0] if classes is None else classes[leaders]
+    telling = len(leaders) if classes is None else 20 * (len(keys) - np.bincount(keys).max())
+    size = min(len(leaders), telling)
+    used = 4 if size < ENOUGH_HELD_OUT * effort else 2
+    parts = (
+        4 if size < 3 * ENOUGH_HELD_OUT * effort else max(8, 2 * size // (MOST_HELD_OUT * effort))
+    )
+    if not dense and size >= ENOUGH_HELD_OUT:  # One member needs no weight, and only a score.
+        used, parts = 1, max(parts, 5)
+    dealt = np.empty(len(groups), np.int64)
+    dealt[leaders[np.argsort(keys, kind="stable")]] = np.arange(len(leaders)) % parts
+    dealt = dealt[groups]
+    spacing = parts // used  # So that each fold's targets spread as the others' do.
+    return np.where((dealt % spacing == 0) & (dealt < spacing * used), dealt // spacing, -1)

@@ -1,0 +1,13 @@
+"""What training hands back."""
+
+from dataclasses import dataclass
+
+from csvm.learn.options import Options
+from csvm.model.model import Model
+
+
+@dataclass(eq=False)
+class Trained:
+    model: Model
+    options: Options  # With every choice filled in. They reproduce the model.
+    log: list[str]  # Lines for csvm-train to print.

@@ -1,0 +1,56 @@
+"""Clusters of Matern kernel machines: a row is scored by that of its nearest centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csvm.base.parallel import spans
+from csvm.base.stored import require, require_array
+from csvm.features.clustering.kmeans import Centres
+from csvm.features.clustering.space import Space
+from csvm.features.kernels.matern import matern
+from csvm.features.step import BLOCK_ROWS, rows_per_block
+from csvm.model.machine import Machine
+from csvm.rows import Rows, starts_from
+
+
+@dataclass(eq=False)
+class MaternMachine(Machine):
+    """Cluster c has the entries starts[c] to starts[c + 1] of `members` and `coefficients`."""
+
+    space: Space
+    centres: Centres
+    points: np.ndarray  # float32 (points, the space's width)
+    starts: np.ndarray  # int64 (clusters + 1,)
+    members: np.ndarray  # int32 (entries,): numbers of points
+    coefficients: np.ndarray  # float32 (entries, outputs)
+    intercepts: np.ndarray  # float32 (clusters, outputs)
+
+    can_blend = True
+
+    @property
+    def block_rows(self) -> int:
+        return min(max(BLOCK_ROWS // 4, 64 * len(self.centres)), 2 * BLOCK_ROWS)
+
+    def scores(self, rows: Rows) -> np.ndarray:
+        points = self.space.points(rows)
+        homes = self.centres.nearest(points, 1).ravel()
+        order, firsts = np.argsort(homes, kind="stable"), starts_from(np.bincount(homes))
+        scores = self.intercepts[homes]
+        for home in np.flatnonzero(np.diff(firsts)).tolist():
+            own = slice(self.starts[home], self.starts[home + 1])
+            vectors, chosen = self.points[self.members[own]], order[firsts[home] : firsts[home + 1]]
+            for span in spans(len(chosen), rows_per_block(4 * len(vectors))):
+                some = chosen[span]
+                scores[some] += matern(points[some], vectors) @ self.coefficients[own]
+        return scores
+
+    def check(self, width: int) -> int:
+        self.centres.check(self.space.check(width))
+        require_array(self.points, np.float32, None, self.space.width)
+        require_array(self.members, np.int32, None, below=len(self.points))
+        require_array(self.starts, np.int64, len(self.centres) + 1, below=len(self.members) + 1)
+        require((np.diff(self.starts) >= 0).all(), "its clusters overlap")
+        require_array(self.intercepts, np.float32, len(self.centres), None)
+        require_array(self.coefficients, np.float32, len(self.members), self.intercepts.shape[1])
+        return self.intercepts.shape[1]
