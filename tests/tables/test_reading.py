@@ -164,6 +164,17 @@ def test_parquet_gives_the_same_rows(tmp_path, frame):
     assert_same(read(tmp_path, nested, Roles("churn", "account", ("tags",))), tmp_path)
 
 
+def test_damaged_parquet_is_read_or_refused_in_one_line(tmp_path, frame):
+    rng, content, refusals = random.Random(0), frame[:15].to_parquet(compression=None), 0
+    for at in [content.index(b"Basic"), *rng.sample(range(4, 1000), 100)]:
+        try:
+            read(tmp_path, content[:at] + b"\xff" + content[at + 1 :])
+        except CsvmError as error:
+            assert str(error).isprintable()
+            refusals += 1
+    assert refusals > 10
+
+
 def test_a_workbook_gives_the_same_rows_from_any_sheet(tmp_path, frame):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         pd.DataFrame({"notes": ["churn"]}).to_excel(book, sheet_name="notes")

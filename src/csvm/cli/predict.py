@@ -119,7 +119,11 @@ def command(
     source = NewRows(test_file, model, "" if no_labels else label, id_column)
     serving, rows = is_stream(output_file), 0
 
-    with using_cores(jobs), progress_bars(quiet), writing(output_file, sync=False) as output:
+    with (
+        using_cores(jobs),
+        progress_bars(quiet or serving),
+        writing(output_file, sync=False) as output,
+    ):
         answers = _answers(output, output_file, model, source)
         mismatch = MismatchCheck(model, input_name(test_file))
         for table in source.blocks(not no_labels, rows_at_once, serving):

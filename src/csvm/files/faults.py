@@ -46,7 +46,7 @@ def _explain_label(word: str) -> str:
         )
     return (
         f"the label {quoted(word)} is not a number. {_ROW_FORM}, with no header. "
-        "A table needs --label"
+        "csvm-train reads a table with --label"
     )
 
 

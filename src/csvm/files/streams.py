@@ -20,7 +20,7 @@ _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
 _NUMBERS_AND_BLANKS = b"+-.0123456789eE \t\r\n"
 PARQUET_START, WORKBOOK_STARTS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OWN_HEADER = re.compile(
-    rb"(.*[,\t])?prediction([,\t](probability_|decision|low).*)?\n|trial,round,"
+    rb"(.*[,\t])?prediction([,\t]\"?(probability_|decision|low).*)?\n|trial,round,"
 )
 
 _waiting: ContextVar[list[tuple[str, Replacement]] | None] = ContextVar("waiting", default=None)

@@ -178,11 +178,12 @@ def read_parquet(file: BinaryIO, name: str) -> Iterator[Sheet]:
         )
         kept = set(header.names)
         for batch in parquet.iter_batches(_PARQUET_ROWS, use_threads=False):
+            batch.validate(full=True)
             pairs = zip(pa.Table.from_batches([batch]).columns, names, strict=True)
             columns = [cells_of(array, one) for array, one in pairs if one in kept]
             rows = np.arange(first, first := first + len(batch))
             if len(sheet := Sheet(header, columns, rows).without_empty_rows()):
                 yield sheet
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = "".join(filter(str.isprintable, str(error).partition("\n")[0]))
         raise CsvmError(f"can't read {name} as Parquet: {cause}") from None
