@@ -60,7 +60,7 @@ SHARED_DEFAULTS = {
 }
 _GUIDE = Guide(
     groups={
-        "The task": "-s -b -c -p -n -e --no-labels --scale --liblinear",
+        "The task": "-s -b --effort -c -p -n -e --no-labels --scale --liblinear",
         "Tables": TABLE_FLAGS,
         "Clusters (default: by the data)": "-k --lambda --overlap --distance --loss --paper",
         "Kernels": "-t -g -d -r -m -h",
@@ -76,6 +76,7 @@ _GUIDE = Guide(
     | {
         "-c": "chosen from the data, or 1 with a kernel",
         "-p": "chosen from the data, or 0.1 with an exact kernel",
+        "--effort": "1",
         "-n": "0.5",
         "-e": "0.001 with an exact kernel, and 0.01 with a map",
         "-g": "1 / features",
