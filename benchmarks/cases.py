@@ -21,6 +21,7 @@ from benchmarks.jobs import (
     libsvm,
     lightgbm,
     multicore,
+    port,
     probe,
     sklearn,
 )
@@ -67,7 +68,7 @@ SPEEDUPS_OVER_LIBLINEAR = {
     "connect-4": 2, "skin": 2, "mnist": 2, "sector": 1.5, "covtype-binary": 1, "20news-tfidf": 1,
 }
 # fmt: on
-SPECIAL_PURPOSE = ("covtype-tenfold", "long-digits", "letter-tr")
+SPECIAL_PURPOSE = ("covtype-tenfold", "long-digits", "letter-tr", "thousand-class")
 MOST_KERNEL_ROWS, MOST_KERNEL_FEATURES, MOST_LIBSVM_BYTES = 250_000, 2000, 4e6
 CACHE = "cache_size=2000"
 
@@ -78,7 +79,7 @@ def cases_for(datasets: dict[str, Dataset]) -> list[Case]:
     for data in datasets.values():
         if data.name not in SPECIAL_PURPOSE and not data.table:
             cases += _default_model(data)
-    for more in (_scale_and_paper, _exact_kernels, _maps, _linear, _tuning, _python, _cores):
+    for more in (_scale_and_paper, _exact_kernels, _maps, _linear, _tuning, _python, _port, _cores):
         cases += more()
     cases += [*_tables(), *_steps(datasets)]
     return [case for case in cases if {case.data, case.peer_data or case.data} <= set(datasets)]
@@ -157,6 +158,10 @@ def _exact_kernels() -> Iterator[Case]:
     ]:
         peers = (intelex(expression), libsvm(options)) if expression else (libsvm(options),)
         yield Case("exact", name, csvm(options), peers, within=0.2)
+    many = "-s 0 -c 4 -g 0.05"
+    for part in ("fit", "predict"):
+        jobs = csvm(many), (libsvm(many),)
+        yield Case("many classes", "thousand-class", *jobs, part, speedup=4, memory_ratio=2)
     for topic, flag in (("cross-validation", "-v 5"), ("probabilities", "-b 1")):
         for name in ("letter", "ijcnn1"):
             plain, folded = csvm(_rbf(name)), csvm(f"{_rbf(name)} {flag}")
@@ -265,6 +270,14 @@ def _python() -> Iterator[Case]:
             yield Case("python", name, ours, peers, part, speedup=2)
 
 
+def _port() -> Iterator[Case]:
+    for name in ("letter", "ijcnn1", "a9a", "w8a"):
+        for peer, speedup in ((intelex, 3), (sklearn, 10)):
+            for part in ("fit", "predict"):
+                topic, peers = f"port against {peer.__name__}", (peer("SVC()"),)
+                yield Case(topic, name, port("SVC()"), peers, part, speedup=speedup, within=0.1)
+
+
 def _cores() -> Iterator[Case]:
     for name, options, part, speedup in [
         ("mnist", "", "fit", 1.6),
@@ -300,6 +313,7 @@ def _steps(datasets: dict[str, Dataset]) -> Iterator[Case]:
                 "reading", name, *against("scikit-learn", "read"), seconds=at_400_mb_a_second
             )
     yield Case("one row", "letter", *against("scikit-learn", "one_row"), speedup=2, seconds=100e-6)
+    yield Case("200 rows", "sklearn-digits", *against("scikit-learn", "small_fit"), speedup=1)
     yield Case("model loading", "letter", *against("scikit-learn", "load"), speedup=0)
     for name in ("letter", "usps"):
         for step in ("kernel_block", "fourier"):

@@ -46,7 +46,9 @@ class Names(dict):
     """Imports only what the expression names, so that no tool pays for another's start-up."""
 
     def __missing__(self, name):
-        if name in KERNEL_MACHINES:
+        if self["tool"] == "csvm.svm" and name in (*KERNEL_MACHINES, "LinearSVC"):
+            home = "csvm.svm"
+        elif name in KERNEL_MACHINES:
             home = "sklearnex.svm" if self["tool"].endswith("intelex") else "sklearn.svm"
         else:
             home = HOMES[name]

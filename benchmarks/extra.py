@@ -95,6 +95,7 @@ def makers():
         "embeddings": embeddings,
         "wide-sparse": documents,
         "many-class": partial(blobs, 15_000, 20, 150, 2, 0.7),
+        "thousand-class": partial(blobs, 15_000, 20, 1000, 1, 0.6),
         "imbalanced": partial(blobs, 60_000, 12, 2, 10, 0.7, rare_share=0.01),
         "friedman": friedman,
         "long-digits": long_digits,

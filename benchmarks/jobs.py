@@ -81,6 +81,10 @@ def api(expression: str = "ClusteredSVC()") -> Job:
     return estimator("csvm API", expression)
 
 
+def port(expression: str) -> Job:
+    return estimator("csvm.svm", expression)
+
+
 def sklearn(expression: str) -> Job:
     return estimator("scikit-learn", expression)
 

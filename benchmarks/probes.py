@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import timeit
+from importlib import import_module
 from itertools import islice
 from statistics import median
 
@@ -73,6 +74,21 @@ def peer_load():
             return pickle.load(file)
 
     return seconds(unpickle, repeat=9)
+
+
+def _small_fit(home):
+    from sklearn.datasets import load_digits
+
+    matrix, labels = (array[:200] for array in load_digits(return_X_y=True))
+    return seconds(lambda: home.SVC().fit(matrix, labels).predict(matrix), repeat=9, number=20)
+
+
+def small_fit():
+    return _small_fit(import_module("csvm.svm"))
+
+
+def peer_small_fit():
+    return _small_fit(import_module("sklearn.svm"))
 
 
 def _block():

@@ -19,6 +19,7 @@ from csvm.features.maps.powerset import PowerSet
 from csvm.files.printing import RowPrinter
 from csvm.files.table import scan_text
 from csvm.learn.selection.folds import Shuffler
+from csvm.model.kernel import KernelMachine
 from csvm.rows import DenseRows, first_equal
 from csvm.solvers.smo.gram import stacked
 from tests.support import blobs, fitted, raw
@@ -129,6 +130,15 @@ def pair_steps():
     matrix, labels = blobs(70, 3, classes=2)
     yield scores(matrix, labels, kernel="rbf", map="exact", cache_size=0.001)
     yield scores(matrix[:20], labels[:20], kernel="rbf", map="exact", svm_type=4, tol=1e-7)
+
+
+@job(CONVERGENCE)
+def votes():
+    rng, count = np.random.default_rng(0), 64
+    vectors = DenseRows(rng.normal(size=(count, 2))).to_sparse()
+    weights, rho = rng.normal(size=(count, count - 1)), np.zeros(count * (count - 1) // 2)
+    machine = KernelMachine(Kernel("rbf", 0.5), vectors, weights, rho, np.ones(count, np.int64))
+    yield machine.winners(vectors[:4])
 
 
 def main(path):

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from csvm.base.errors import RowError
 from csvm.base.stored import InconsistentModel
 from csvm.features.kernels.forms import Kernel
 from csvm.model.kernel import KernelMachine
+from csvm.model.model import CLASSIFY, Model, Origin
 from csvm.rows import RAW_WIDTH, DenseRows
 from tests.features.test_kernels import by_definition
 from tests.support import raw
@@ -57,3 +59,25 @@ def test_scores_follow_the_layout_of_libsvm(name, counts, sparse):
 def test_an_inconsistent_machine_is_refused(change):
     with pytest.raises(InconsistentModel):
         replace(machine_of("rbf", (4, 3))[1], **change).check(RAW_WIDTH)
+
+
+@pytest.mark.parametrize("per_class", [2, 10])  # Double and single precision.
+@pytest.mark.parametrize("name", ["rbf", "linear"])
+def test_many_classes_get_the_winner_of_the_whole_vote(name, per_class):
+    """Random coefficients make the votes close, and tied. The rows have an unseen feature."""
+    rng, classes = np.random.default_rng(0), 70
+    counts = rng.integers(0, 2 * per_class, classes)
+    vectors = DenseRows(rng.normal(size=(counts.sum(), 3))).to_sparse()
+    coefficients = rng.normal(size=(counts.sum(), classes - 1))
+    rho = rng.normal(0, 0.1, classes * (classes - 1) // 2)
+    machine = KernelMachine(Kernel(name, 0.3), vectors, coefficients, rho, counts)
+    model = Model(CLASSIFY, rng.permutation(classes) + 0.0, (), machine, Origin("kernel"))
+    rows = DenseRows(rng.normal(size=(100, 4)))
+    assert machine.finds_winners
+    votes = np.sort(model.class_scores(model.scores(rows)), axis=1)
+    assert (votes[:, -1] == votes[:, -2]).any()
+    assert (model.predict(rows) == model.decide(model.scores(rows))).all()
+    if name == "linear":
+        rows.values[7] = 1e308
+        with pytest.raises(RowError, match=r"row 7: .* overflows"):
+            model.predict(rows)

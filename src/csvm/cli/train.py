@@ -2,7 +2,9 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -194,6 +196,7 @@ def command(
             dialects.warn_of_look_alike(options, problem)
             if fitted:
                 options = for_table(problem, options)
+            lines: Iterable[str]
             if searching:
                 lines = dialects.search_lines(problem, options, quiet)
             elif model_file:
@@ -207,7 +210,9 @@ def command(
                     predicted = Predictions(held_out.values, None, held_out.probabilities)
                     _write_predictions(predictions, predicted, problem, table, fitted)
     if validating or not quiet:
-        click.echo("\n".join(lines), err=any(map(is_standard_output, filter(None, outputs))))
+        err, rest = any(map(is_standard_output, filter(None, outputs))), iter(lines)
+        while some := list(islice(rest, 10_000)):  # Many classes make millions of lines.
+            click.echo("\n".join(some), err=err)
 
 
 def _options(chosen: dict[str, Any], searching: bool) -> Options:
@@ -250,7 +255,7 @@ def _train(
     trials: str | None,
     text_model: bool,
     fitted: "Fitted | None",
-) -> list[str]:
+) -> Iterable[str]:
     lines = [tabular.summary(fitted)] if fitted else []
     ranges, search = None, None
     if text_model:
@@ -269,10 +274,10 @@ def _train(
     if trials and search:
         with writing(trials) as stream:
             stream.write(search.as_csv().encode())
-    lines += trained.log
+    ending = []
     if trained.model.laplace_scale is not None:
-        lines += results.laplace_lines(trained.model.laplace_scale, " ")
-    return [*lines, f"Options: {trained.model.origin.options}"]
+        ending = results.laplace_lines(trained.model.laplace_scale, " ")
+    return chain(lines, trained.log, ending, [f"Options: {trained.model.origin.options}"])
 
 
 def _write_predictions(

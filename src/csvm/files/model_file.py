@@ -41,12 +41,20 @@ def write_model(model: Model, path: str) -> None:
 
 def read_model(path: str) -> Model:
     with reading(path) as stream:
-        content = stream.read(_LONGEST_KEYWORD).removeprefix(codecs.BOM_UTF8)
+        content = stream.read(_LONGEST_KEYWORD)
+        plain = isinstance(stream, io.BufferedReader) and stream.seekable()
+        if plain and content.startswith(PICKLE_START):
+            stream.seek(-len(content), io.SEEK_CUR)  # So that the bytes are not held twice.
+            return _from_pickle(stream, input_name(path))
+        content = content.removeprefix(codecs.BOM_UTF8)
         keywords = content.split()[:1]
         is_text = bool(keywords) and keywords[0] in _TEXT_KEYWORDS
         if is_text or content.startswith(PICKLE_START):
             content += stream.read()
-    return (_from_text if is_text else _from_pickle)(content, input_name(path))
+    name = input_name(path)
+    if not is_text and not content.startswith(PICKLE_START):
+        raise CsvmError(f"{name} is not a model file. Check the order of the arguments.")
+    return _from_text(content, name) if is_text else _from_pickle(io.BytesIO(content), name)
 
 
 def _from_text(content: bytes, name: str) -> Model:
@@ -67,11 +75,8 @@ class _PlainUnpickler(pickle.Unpickler):
         raise CsvmError("it is a pickle that names code, which csvm never runs")
 
 
-def _from_pickle(content: bytes, name: str) -> Model:
-    if not content.startswith(PICKLE_START):
-        raise CsvmError(f"{name} is not a model file. Check the order of the arguments.")
+def _from_pickle(stream: typing.BinaryIO, name: str) -> Model:
     try:
-        stream = io.BytesIO(content)
         stored = _PlainUnpickler(stream).load()
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise CsvmError("it is some other program's pickle")

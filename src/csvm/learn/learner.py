@@ -6,8 +6,8 @@ resolve -> prepare -> settle -> fit -> calibrate
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
@@ -64,7 +64,7 @@ class Fit:
     steps: tuple[Step, ...]
     machine: Machine
     options: Options  # With every choice filled in. They reproduce the fit.
-    log: list[str] = field(default_factory=list)  # Lines for csvm-train to print.
+    log: Iterable[str] = ()  # Lines for csvm-train to print.
     # With neither of these, -b 1 takes five more fits.
     calibration: Calibration | None = None
     held_out: HeldOutScores | None = None

@@ -1,5 +1,6 @@
 """What training hands back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from csvm.learn.options import Options
@@ -10,4 +11,4 @@ from csvm.model.model import Model
 class Trained:
     model: Model
     options: Options  # With every choice filled in. They reproduce the model.
-    log: list[str]  # Lines for csvm-train to print.
+    log: Iterable[str]  # Lines for csvm-train to print.

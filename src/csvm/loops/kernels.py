@@ -198,11 +198,16 @@ def exponents(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, ra
             line[at] = exponent if exponent > -300.0 else -300.0
 
 
-# pythran export pick(float32[:, :] order(C), int64[], float32[:, :] order(C))
-# pythran export pick(float64[:, :] order(C), int64[], float64[:, :] order(C))
-def pick(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
-    """out = the chosen rows and columns of `matrix`."""
+def pick_one(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(chosen)):
         source, line = matrix[chosen[row]], out[row]
         for at in range(len(chosen)):
             line[at] = source[np.uint64(chosen[at])]
+
+
+# pythran export pick(float32[:, :] order(C), int64[:, :] order(C), float32[:, :, :] order(C))
+# pythran export pick(float64[:, :] order(C), int64[:, :] order(C), float64[:, :, :] order(C))
+def pick(matrix: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """For each line of `places`, those rows and columns of `matrix`."""
+    for line in range(len(places)):
+        pick_one(matrix, places[line], out[line])

@@ -22,6 +22,7 @@ modules = {
   'shuffle': [[], false],
   'smo': [reordered, true],
   'trees': [reordered, true],
+  'votes': [[], false],
 }
 
 cpp = meson.get_compiler('cpp')

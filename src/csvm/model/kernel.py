@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from csvm import loops
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
 from csvm.features.columns import Columns
@@ -19,6 +20,8 @@ FEW_VECTORS = 512
 """Up to this many, double precision costs nothing that anyone would notice."""
 _SCORE_ERROR = 2e-3  # The bound is pessimistic: real errors are ten times smaller or more.
 _MOST_WEIGHTS = 1 << 24
+_MANY_CLASSES = 64  # With fewer, matrix products score all the pairs sooner than a loop does some.
+_VALUES_AT_ONCE = 1 << 20
 
 
 @dataclass(eq=False)
@@ -63,12 +66,32 @@ class KernelMachine(Machine):
         return scores
 
     @property
+    def finds_winners(self) -> bool:
+        return len(self.counts) >= _MANY_CLASSES and self.kernel.name != PRECOMPUTED
+
+    def winners(self, rows: Rows) -> np.ndarray:
+        self.kernel.check_rows(rows)
+        panel, out = self._panel, np.empty(len(rows), np.int64)
+        points = panel.points.layout.points(self.columns.apply(rows), panel.points.dtype)
+        factors = self.kernel.unseen_factors(self.columns.unseen(rows))
+        arrays = np.ascontiguousarray(self.coefficients), self.rho, starts_from(self.counts)
+
+        def fill(some: slice) -> None:
+            values = panel.matrix(points[some])
+            values *= factors[some, None]
+            loops.load("votes").winners(values, *arrays, out[some])
+            out[some][~np.isfinite(values).all(axis=1)] = -1
+
+        thread_map(fill, spans(len(rows), _VALUES_AT_ONCE // (len(panel) + 1)))
+        return out
+
+    @property
     def last_kernel_column(self) -> int:
         return int(self.vectors.values.max(initial=0)) if self.kernel.name == PRECOMPUTED else 0
 
     def _class_sums(self, rows: Rows) -> np.ndarray:
         """(classes, rows, classes - 1): what each class's vectors add against each other class."""
-        panel, coefficients = self._panel
+        panel, coefficients = self._panel, self._rounded_coefficients
         points = panel.points.layout.points(rows, panel.points.dtype)
         sums = self._no_sums(len(rows))
 
@@ -118,16 +141,21 @@ class KernelMachine(Machine):
         return _by_pair(sums)
 
     @cached_property
-    def _panel(self) -> tuple[Panel, np.ndarray]:
-        """The vectors and coefficients, in single precision if the scores can bear it."""
+    def _rounded_coefficients(self) -> np.ndarray:
+        return self.coefficients.astype(self._panel.points.dtype, copy=False)
+
+    @cached_property
+    def _panel(self) -> Panel:
+        """The vectors, in single precision if the scores can bear it."""
         vectors = self.columns.apply(self.vectors)
         layout = Layout.of(self.kernel, vectors)
-        size = np.sqrt(np.square(self.coefficients).sum(axis=0).max() * 2 / len(self.counts))
+        squares = np.einsum("vc,vc->c", self.coefficients, self.coefficients)
+        size = np.sqrt(squares.max() * 2 / len(self.counts))
         single = (
             not self.double_precision and size > 1e-12 and layout.single_error * size < _SCORE_ERROR
         )
         dtype = np.float32 if single and len(vectors) > FEW_VECTORS else np.float64
-        return Panel(layout.points(vectors, dtype)), self.coefficients.astype(dtype)
+        return Panel(layout.points(vectors, dtype))
 
     def check(self, width: int) -> int:
         self.kernel.check()

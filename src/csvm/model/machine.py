@@ -34,6 +34,15 @@ class Machine(Stored, ABC):
         return BLOCK_ROWS
 
     @property
+    def finds_winners(self) -> bool:
+        """Whether `winners` is there, and quicker than the scores."""
+        return False
+
+    def winners(self, rows: Rows) -> np.ndarray:
+        """For one block, the position of each row's class, or -1 if its scores overflow."""
+        raise NotImplementedError
+
+    @property
     def last_kernel_column(self) -> int:
         """The highest index that a precomputed kernel's rows must reach, and otherwise 0."""
         return 0

@@ -15,6 +15,7 @@ from csvm.tables.encoding import Encoding
 
 CLASSIFY, REGRESS, ONE_CLASS = "classification", "regression", "one-class"
 _SCORES_AT_ONCE = 1 << 22
+_OVERFLOW = "its values are so large that the score overflows"
 
 
 @dataclass(eq=False)
@@ -57,6 +58,9 @@ class Model(Stored):
 
     def predict(self, rows: Rows) -> np.ndarray:
         """Labels or values for raw rows, without ever holding all their scores."""
+        if self.machine.finds_winners:
+            size = min([self.machine.block_rows, *(step.block_rows for step in self.steps)])
+            return self.labels[fill_by_blocks(self._winners, rows, 1, np.int64, size).ravel()]
         if len(rows) == 1:
             return self.decide(self._score_block(rows))
 
@@ -107,13 +111,23 @@ class Model(Stored):
 
     def _score_block(self, rows: Rows) -> np.ndarray:
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                rows = step.apply(rows)
-            scores = self.machine.scores(rows)
+            scores = self.machine.scores(self._mapped(rows))
         if not np.isfinite(scores).all():
             row = int(np.isfinite(scores).all(axis=1).argmin())
-            raise RowError(row, "its values are so large that the score overflows")
+            raise RowError(row, _OVERFLOW)
         return scores
+
+    def _winners(self, rows: Rows) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            winners = self.machine.winners(self._mapped(rows))
+        for row in np.flatnonzero(winners < 0)[:1]:
+            raise RowError(row, _OVERFLOW)
+        return winners[:, None]
+
+    def _mapped(self, rows: Rows) -> Rows:
+        for step in self.steps:
+            rows = step.apply(rows)
+        return rows
 
     def check(self) -> None:
         require(self.task in (CLASSIFY, REGRESS, ONE_CLASS), "its task is unknown")

@@ -47,16 +47,18 @@ class NumberLines:
 
         With no `count`, lines hold any number of numbers, and each becomes a row.
         """
-        pieces: list[tuple[bytes, int]] = []
+        pieces: list[tuple[slice, int]] = []
         end = len(self.content)
         while end > self.at and self.content[end - 1] in b" \t\n":
             end -= 1
         end = self.content.find(b"\n", end) + 1 if end > self.at else end
         while self.at < end or not pieces:
             stop = self.content.find(b"\n", self.at + PIECE_BYTES, end) + 1 or end
-            pieces.append((self.content[self.at : stop], self.line + 1))
-            self.at, self.line = stop, self.line + pieces[-1][0].count(b"\n")
-        parts = thread_map(lambda piece: self._table(piece[0], count, entries, piece[1]), pieces)
+            pieces.append((slice(self.at, stop), self.line + 1))
+            self.at, self.line = stop, self.line + self.content.count(b"\n", self.at, stop)
+        parts = thread_map(
+            lambda piece: self._table(self.content[piece[0]], count, entries, piece[1]), pieces
+        )
         return np.concatenate([part[0] for part in parts]), stack_sparse([p[1] for p in parts])
 
     def _table(

@@ -61,7 +61,7 @@ def _r2(held_out: HeldOutScores) -> float:
 
 def _described(fit: BlendFit) -> BlendFit:
     assert isinstance(fit.machine, Blend)
-    fit.log.append(f"Members: {fit.machine.describe()}")
+    fit.log = [*fit.log, f"Members: {fit.machine.describe()}"]
     if fit.tested:
         problem, scores = held_out = fit.tested[-1].held_out
         if problem.task == REGRESS:
@@ -71,5 +71,5 @@ def _described(fit: BlendFit) -> BlendFit:
             score = (
                 f"accuracy = {100 * accuracy(problem.classes, classes, problem.row_weights):.4g}%"
             )
-        fit.log.append(f"Held-out {score} ({len(problem)} rows)")
+        fit.log = [*fit.log, f"Held-out {score} ({len(problem)} rows)"]
     return fit

@@ -1,5 +1,7 @@
 """LIBSVM's five kinds of SVM as duals for the solver, and its solutions in LIBSVM's terms."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -113,18 +115,28 @@ def read_duals(
     return beta, fitted - rho[:, None], figures
 
 
-def log_lines(settings: ExactSettings, figures: Figures, even: np.ndarray) -> list[str]:
-    """svm-train's, for each dual. It gives nu only if the classes' weights are `even`."""
-    name = {NU_SVC: "C", NU_SVR: "epsilon"}.get(settings.svm_type, "nu")
-    shown = ~np.isnan(figures.implied) & (even | (settings.svm_type != C_SVC))
-    columns = (shown, *(getattr(figures, field) for field in vars(figures)))
-    lines = []
-    for show, rho, objective, implied, vectors, bounded, steps, _ in zip(
-        *(column.tolist() for column in columns), strict=True
-    ):
-        lines.append(f"optimization finished, #iter = {steps:.0f}")
-        if show:
-            lines.append(f"{name} = {implied:f}")
-        lines.append(f"obj = {objective:f}, rho = {rho:f}")
-        lines.append(f"nSV = {vectors:.0f}, nBSV = {bounded:.0f}")
-    return lines
+@dataclass(eq=False)
+class Log:
+    """svm-train's lines, made as they are read: there are four for each pair of classes."""
+
+    svm_type: int
+    figures: Figures
+    class_weights: np.ndarray  # nu is given only for a pair whose weights are equal.
+    ending: list[str]
+
+    def __iter__(self) -> Iterator[str]:
+        name = {NU_SVC: "C", NU_SVR: "epsilon"}.get(self.svm_type, "nu")
+        weights, start = self.class_weights, 0
+        for first in range(len(weights) - 1):
+            even = (weights[first + 1 :] == weights[first]) | (self.svm_type != C_SVC)
+            span = slice(start, start := start + len(even))
+            columns = (column[span].tolist() for column in vars(self.figures).values())
+            for show, rho, objective, implied, vectors, bounded, steps, _ in zip(
+                even.tolist(), *columns, strict=True
+            ):
+                yield f"optimization finished, #iter = {steps:.0f}"
+                if show and not math.isnan(implied):
+                    yield f"{name} = {implied:f}"
+                yield f"obj = {objective:f}, rho = {rho:f}"
+                yield f"nSV = {vectors:.0f}, nBSV = {bounded:.0f}"
+        yield from self.ending

@@ -11,7 +11,7 @@ import numpy as np
 from csvm.base.errors import CsvmError
 from csvm.features.step import fill_by_blocks
 from csvm.learn.exact.checks import check_lone_rows, check_solution, warn_if_long
-from csvm.learn.exact.duals import log_lines
+from csvm.learn.exact.duals import Log
 from csvm.learn.exact.pairs import Pairs, Solution
 from csvm.learn.exact.probability import density_marks, held_out_scores, pairwise_sigmoids
 from csvm.learn.exact.settings import TOLERANCE, ExactSettings, settle
@@ -149,13 +149,12 @@ def _in_learned_metric(problem: Problem, options: Options) -> Prepared:
 def _finished(pairs: Pairs, settings: ExactSettings, solution: Solution, shuffler: Shuffler) -> Fit:
     problem, machine = pairs.problem, pairs.machine(solution, settings)
     weights = np.resize(problem.class_weights, pairs.classes)
-    firsts, seconds = np.triu_indices(pairs.classes, 1)
-    log = log_lines(settings, solution.figures, weights[firsts] == weights[seconds])
+    log = Log(settings.svm_type, solution.figures, weights, [])
     fit = Fit((), machine, settings.options, log, support=pairs.support(solution))
     fit.iterations = solution.figures.steps
     fit.converged = bool((solution.figures.gaps <= settings.tol).all())
     if problem.task == CLASSIFY:
-        log.append(f"Total nSV = {len(machine.vectors)}")
+        log.ending.append(f"Total nSV = {len(machine.vectors)}")
         if settings.asked.probability:
             scores = held_out_scores(pairs, settings, solution, shuffler)
             fit.calibration = pairwise_sigmoids(problem, scores, settings.asked.balanced)

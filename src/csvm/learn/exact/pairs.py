@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -67,7 +66,7 @@ class Pairs:
         kernel = settings.function
         classes = max(len(problem.labels), 2)
         require_memory(
-            classes * (24.0 * len(problem) + 250.0 * classes),
+            classes * (24.0 * len(problem) + 70.0 * classes),
             f"the pairs of {classes} classes",
             "Leave out the kernel options, or use --map auto: both fit one model for each class.",
         )
@@ -121,15 +120,12 @@ class Pairs:
                 groups.append([one])
         batches = []
         for at, group in enumerate(groups):
-            listed = [list(combinations(group, 2))] if len(group) > 1 else []
+            listed = [np.take(group, np.triu_indices(len(group), 1))] if len(group) > 1 else []
             for other in groups[at + 1 :]:
-                across = [(first, second) for first in group for second in other]
+                across = np.array([np.repeat(group, len(other)), np.tile(other, len(group))])
                 tiny = sizes[group[0]] <= _TINY_CLASS
-                listed += [across] if tiny else [[pair] for pair in across]
-            batches += [
-                Batch(*np.array(pairs if len(pairs) > 1 else [sorted(pairs[0])]).T)
-                for pairs in listed
-            ]
+                listed += [across] if tiny else np.hsplit(across, across.shape[1])
+            batches += [Batch(*(two if two.size > 2 else np.sort(two, axis=0))) for two in listed]
         return batches
 
     def cells(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:

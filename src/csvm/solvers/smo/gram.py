@@ -143,8 +143,7 @@ class StoredGram(Gram):
 def stacked(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For each line of `places`, those rows and columns of `matrix`."""
     out = np.empty((*places.shape, places.shape[1]), matrix.dtype)
-    for chosen, part in zip(places, out, strict=True):
-        _loops.pick(matrix, chosen, part)
+    _loops.pick(matrix, np.ascontiguousarray(places), out)
     return out
 
 
