@@ -35,7 +35,7 @@ from csvm.solvers.smo.gram import (
 from csvm.solvers.smo.solver import solve, solve_stack
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
-_TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 640, 12
+_TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 400, 12
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 _LEAST_NU = 1e-20  # A smaller one gives the same boundary, with coefficients that could underflow.
 

@@ -58,7 +58,8 @@ def solve_stack(
     if not np.isfinite(matrices).all():
         raise overflow()
     shape = (-1, len(matrices), 1, duals.size)
-    duals.neg_grad -= (duals.beta.reshape(shape) @ matrices).reshape(duals.neg_grad.shape)
+    if duals.beta.any():
+        duals.neg_grad -= (duals.beta.reshape(shape) @ matrices).reshape(duals.neg_grad.shape)
     while True:
         checkpoint()
         kkt = duals.check_kkt()
