@@ -106,7 +106,7 @@ class Grower:
         room = (
             *(np.empty(size, real) for size in (*sizes, len(pool))),
             np.empty((2, len(pool)), np.uint32),
-            np.empty((most, 2), np.int64), np.empty(most, real),
+            np.empty((most, 3), np.int64), np.empty(most, real),
         )  # fmt: skip
         trees, root, seeds = [], np.zeros(1, np.int32), rng.integers(2**31, size=len(shapes))
         for shape, fitted, seed in zip(shapes, channels, seeds.tolist(), strict=True):

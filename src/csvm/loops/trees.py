@@ -12,6 +12,7 @@ import numpy as np
 
 COLUMNS = 16
 BINS = 32
+DEEPEST = 20  # One-hot columns would make chains, and every row pays for a tree's depth.
 ROUTED_AT_ONCE = 256
 
 
@@ -293,10 +294,12 @@ def grow(
     """Grow a tree on a `share` of the rows in `pool`, until `columns` is full. Counts its nodes.
 
     A leaf weighs at least `least`, and its `children` entry is -1. The arguments from `cuts` on
-    are room to work in, the first three for each node. `grid` holds cuts and their gains.
+    are room to work in, the first three for each node. `grid` holds cuts and their gains, and
+    `bounds` each node's first row, last row and depth.
     """
     rows = lists[0]
     bounds[0, 0] = 0
+    bounds[0, 2] = 0
     bounds[0, 1] = sample_rows(pool, share, seed, rows)
     state: int = following(seed ^ 0x2545F491)
     count: int = 1
@@ -308,7 +311,7 @@ def grow(
             stop: int = bounds[node, 1]
             children[node] = -1
             merits[node] = 0
-            if stop - start < 2 or count + 2 > len(columns):
+            if stop - start < 2 or bounds[node, 2] == DEEPEST or count + 2 > len(columns):
                 continue
             for attempt in range(2):  # Two like rows can give cuts that divide nothing.
                 if attempt or node != heir:
@@ -357,6 +360,8 @@ def grow(
         bounds[count, 1] = middle
         bounds[count + 1, 0] = middle
         bounds[count + 1, 1] = last
+        bounds[count, 2] = bounds[parent, 2] + 1
+        bounds[count + 1, 2] = bounds[parent, 2] + 1
         # One-hot columns peel off few rows at a time, and rescanning the rest would be most work.
         heir = -1
         if thresholds[parent] == ceilings[columns[parent]] and last - first > 32:

@@ -23,7 +23,8 @@ from csvm.rows import DenseRows, Rows, SparseRows
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
 _USUAL_WIDTH = 128  # So many dense columns are always affordable,
-_FILL = 4  # and more if they take at most this many times a row's entries.
+_FILL = 4  # and more if they take at most this many times a row's entries,
+_FEW_VALUES = 1 << 24  # or if the rows are few.
 _RAREST = 0.002  # A column in a smaller share of the rows says too little about distances.
 
 
@@ -50,7 +51,7 @@ class MixedScaling(Stored):
         A regression gives their standardised `targets`.
         """
         used = Columns.fit(rows)
-        dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]))
+        dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]), len(chosen))
         columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
         size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
@@ -110,7 +111,7 @@ def _extremes(matrix: np.ndarray) -> np.ndarray:
     return np.stack([matrix.min(axis=0), matrix.max(axis=0)])
 
 
-def _dense_columns(sample: Rows) -> tuple[np.ndarray, bool]:
+def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
     """Which columns of some renumbered rows to hold densely, and whether the rows are text."""
     if sample.width <= _USUAL_WIDTH:
         return np.ones(sample.width, bool), False
@@ -120,11 +121,13 @@ def _dense_columns(sample: Rows) -> tuple[np.ndarray, bool]:
     dense = np.zeros(sample.width, bool)
     frequent = np.flatnonzero(counts > _RAREST * len(sample))
     frequent = frequent[np.argsort(-counts[frequent], kind="stable")]
-    dense[frequent[: max(_USUAL_WIDTH, _FILL * int(lengths.mean()))]] = True
+    most = max(_USUAL_WIDTH, _FILL * int(lengths.mean()))
+    dense[frequent[:most]] = True
     # Unlike one-hot fields, documents differ in length, and the common words are a small part.
     if 5 * (long - short) <= usual or 4 * counts[dense].sum() > 3 * min(
         len(sample.values), long * len(sample)
     ):
+        dense[frequent[: min(_FEW_VALUES // rows, 4 * most)]] = True
         return dense, False
     # Numbers beside the words give themselves away by a sign, or by their size.
     sizes = np.bincount(sample.indices, abs(sample.values), sample.width) / np.maximum(counts, 1)
