@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csvm import loops
+from csvm.base.memory import aligned_zeros
 from csvm.base.stored import Stored, require, require_array
 from csvm.loops.trees import BINS, COLUMNS
 from csvm.rows import SparseRows
@@ -75,15 +76,12 @@ class Shape(NamedTuple):
 
 
 class Grower:
-    """Grows trees on some columns of float32 points."""
+    """Grows trees on float32 points that are in random order."""
 
-    def __init__(self, points: np.ndarray, columns: np.ndarray) -> None:
-        # Columns are repeated to fill whole vectors, and so get more thresholds at no cost.
-        self.columns = np.resize(columns, -(-len(columns) // COLUMNS) * COLUMNS).astype(np.int32)
-        self.points = points.take(self.columns, axis=1)
+    def __init__(self, points: np.ndarray) -> None:
+        self.points, top, low = points, points.max(axis=0), points.min(axis=0)
         # Each column's greatest value but one, as far as the first rows show.
-        some, top, low = self.points[:1024], self.points.max(axis=0), self.points.min(axis=0)
-        self.ceilings = np.where(some < top, some, low).max(axis=0)
+        self.ceilings = np.where(points[:1024] < top, points[:1024], low).max(axis=0)
         # A threshold may equal a value, which another CPU's scaling may round a little higher.
         self.margins = np.float32(2e-6) * np.maximum(top, -low)
 
@@ -91,32 +89,37 @@ class Grower:
         self,
         shapes: Sequence[Shape],
         channels: Sequence[np.ndarray],
-        pool: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
         share: float,
         least: float,
         rng: np.random.Generator,
     ) -> Trees:
-        """A tree of each shape, fitted to its `channels` on a `share` of the rows in `pool`.
+        """A tree of each shape in some `columns`, each on its own `share` of the uint32 `rows`.
 
-        Channels are as in `csvm.loops.trees`, and a leaf weighs at least `least`.
+        Each has its `channels` for those rows, as in `csvm.loops.trees`. A leaf weighs at least
+        `least`.
         """
+        # Columns are repeated to fill whole vectors, and so get more thresholds at no cost.
+        columns = np.resize(columns, -(-len(columns) // COLUMNS) * COLUMNS).astype(np.int32)
         most, depth = 2 * max(shape.leaves for shape in shapes), len(channels[0])
-        width, real = len(self.columns), np.float32
+        width, real = len(columns), np.float32
+        points, ceilings = aligned_zeros((len(rows), width), real), self.ceilings[columns]
+        _loops.gather(self.points, rows, columns, points)
         sizes = (most, width), (most, depth, width), (most, depth), width, (2, BINS), (depth, BINS)
         room = (
-            *(np.empty(size, real) for size in (*sizes, len(pool))),
-            np.empty((2, len(pool)), np.uint32),
+            *(np.empty(size, real) for size in (*sizes, len(rows))),
+            np.empty((2, len(rows)), np.uint32),
             np.empty((most, 3), np.int64), np.empty(most, real),
         )  # fmt: skip
         trees, root, seeds = [], np.zeros(1, np.int32), rng.integers(2**31, size=len(shapes))
         for shape, fitted, seed in zip(shapes, channels, seeds.tolist(), strict=True):
             nodes = [np.zeros(2 * shape.leaves - 1, kind) for kind in (np.int32, real, np.int32)]
             count = _loops.grow(
-                self.points, self.ceilings, fitted, pool, share, least, shape.searched, seed,
-                *nodes, *room,
-            )  # fmt: skip
+                points, ceilings, fitted, share, least, shape.searched, seed, *nodes, *room
+            )
             trees.append(Trees(root, *(array[:count] for array in nodes)))
         grown = Trees.joined(trees)
+        grown.columns = columns[grown.columns]
         grown.thresholds += self.margins[grown.columns]
-        grown.columns = self.columns[grown.columns]
         return grown

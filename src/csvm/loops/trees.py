@@ -225,13 +225,23 @@ def partition(
     return left
 
 
-def sample_rows(pool: np.ndarray, share: float, seed: int, rows: np.ndarray) -> int:
+# pythran export gather(float32[:, :] order(C), uint32[], int32[], float32[:, :] order(C))
+def gather(points: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Copy some rows' values in some columns."""
+    for at in range(len(rows)):
+        point = points[rows[at]]
+        line = out[at]
+        for j in range(len(columns)):
+            line[j] = point[np.uint32(columns[j])]
+
+
+def sample_rows(share: float, seed: int, rows: np.ndarray) -> int:
     limit: int = int(share * 2147483648.0)
     state: int = seed
     count: int = 0
-    for at in range(len(pool)):
+    for at in range(len(rows)):
         state = following(state)
-        rows[abs(count)] = pool[at]
+        rows[abs(count)] = at
         count += int(state < limit)
     return count
 
@@ -263,7 +273,7 @@ def inherit(
 
 
 # pythran export grow(
-#     float32[:, :] order(C), float32[], float32[:, :] order(C), uint32[], float, float, bool, int,
+#     float32[:, :] order(C), float32[], float32[:, :] order(C), float, float, bool, int,
 #     int32[], float32[], int32[],
 #     float32[:, :] order(C), float32[:, :, :] order(C), float32[:, :] order(C), float32[],
 #     float32[:, :] order(C), float32[:, :] order(C), float32[], uint32[:, :] order(C),
@@ -272,7 +282,6 @@ def grow(
     points: np.ndarray,
     ceilings: np.ndarray,
     channels: np.ndarray,
-    pool: np.ndarray,
     share: float,
     least: float,
     searched: bool,
@@ -291,7 +300,7 @@ def grow(
     bounds: np.ndarray,
     merits: np.ndarray,
 ) -> int:
-    """Grow a tree on a `share` of the rows in `pool`, until `columns` is full. Counts its nodes.
+    """Grow a tree on a `share` of the points, until `columns` is full. Counts its nodes.
 
     A leaf weighs at least `least`, and its `children` entry is -1. The arguments from `cuts` on
     are room to work in, the first three for each node. `grid` holds cuts and their gains, and
@@ -300,7 +309,7 @@ def grow(
     rows = lists[0]
     bounds[0, 0] = 0
     bounds[0, 2] = 0
-    bounds[0, 1] = sample_rows(pool, share, seed, rows)
+    bounds[0, 1] = sample_rows(share, seed, rows)
     state: int = following(seed ^ 0x2545F491)
     count: int = 1
     known: int = 0

@@ -25,7 +25,7 @@ STRENGTH = 0.04  # The squared length of one round's leaf features together.
 LINEAR, BIAS = 0.25, 0.01  # Likewise. A larger bias would take most of each step, and add noise.
 PASSES, LAST_PASSES = 2, 4
 SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
-ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 12_000, 128
+ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 16_000, 128
 MIXTURES = 3  # With the weights, they fill four channels.
 MOST_ROWS, MOST_PRODUCTS = 30_000, 40_000_000
 LEADING = 0.3
@@ -63,7 +63,8 @@ def _most_rows(task: Task) -> int:
 
 def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:
     """A forest for each fold, all stopped at the round with the least held-out loss."""
-    paths = [_Path(task, style, stream) for style in rivals]
+    grower = Grower(task.dense.values)
+    paths = [_Path(task, style, grower, stream) for style in rivals]
     for number in range(ROUNDS):
         thread_map(_Path.advance, paths)
         if number >= PATIENCE - 1:
@@ -76,10 +77,10 @@ def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:
 class _Path:
     """The folds' forests, advanced together, and a copy of them as they were at their best."""
 
-    def __init__(self, task: Task, style: Style, stream: int) -> None:
+    def __init__(self, task: Task, style: Style, grower: Grower, stream: int) -> None:
         self.task, self.style = task, style
         self.forests = self.stopped = [
-            _Forest(task, style, fold, task.rng(stream, number))
+            _Forest(task, style, grower, fold, task.rng(stream, number))
             for number, fold in enumerate(task.folds)
         ]
         self.least, self.best_round, self.scores = np.inf, 0, np.zeros(0)
@@ -109,7 +110,7 @@ class _Forest:
     """The trees and the SVM of one fold. Its arrays cover the task's first rows, and the fold."""
 
     def __init__(
-        self, task: Task, style: Style, fold: np.ndarray, rng: np.random.Generator
+        self, task: Task, style: Style, grower: Grower, fold: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.task, self.fold, self.rng = task, fold, rng
         self.rare = task.rare if style.with_rare else SparseRows.empty(len(task), np.float32)
@@ -129,7 +130,7 @@ class _Forest:
         self.dense_w = np.zeros((task.outputs, task.dense.width + 1), np.float32)
         self.rare_w = np.zeros((self.rare.width, task.outputs), np.float32)
         self.rounds: list[Trees] = []
-        self.grower: Grower | None = None
+        self.grower = grower
         self.cost = task.settings.asked.C or FIRST_COST
 
     def snapshot(self) -> _Forest:
@@ -175,22 +176,22 @@ class _Forest:
 
     def _add_trees(self) -> None:
         task, rng, points = self.task, self.rng, self.task.dense.values[: len(self.duals)]
-        size = min(self.size, int(MOST_TREE_ROWS / ROW_SHARE**2) * task.effort)
-        if self.grower is None or points.shape[1] > MOST_COLUMNS:
-            self.grower = Grower(points[:size], rng.permutation(points.shape[1])[:MOST_COLUMNS])
-        pool = self.train[self.train < size]
+        # Rows past the margin have no curvature, and so no say in Newton's step or in the trees.
+        pool = self.train[self.duals[self.train, 0] != 0] if task.outputs == 1 else self.train
+        pool = pool if len(pool) > 2 * SMALL_TREE else self.train
+        if len(pool) > (most := MOST_TREE_ROWS * task.effort):
+            pool = np.sort(rng.choice(pool, most, replace=False))
+        duals = self.duals.take(pool, axis=0).T
         if task.outputs > MIXTURES:  # All classes share a tree, which follows a few mixtures.
-            mixtures = rng.standard_normal((self.trees, MIXTURES + 1, task.outputs), np.float32)
-            channels = (mixtures.reshape(-1, task.outputs) @ self.duals[:size].T).reshape(
-                self.trees, -1, size
-            )
+            mixtures = rng.standard_normal((self.trees * (MIXTURES + 1), task.outputs), np.float32)
+            channels = (mixtures @ duals).reshape(self.trees, -1, len(pool))
         else:
-            channels = np.empty((1, task.outputs + 1, size), np.float32)
-            channels[0, 1:] = self.duals[:size].T
-        channels[:, 0] = task.weights[:size]
-        share = min(ROW_SHARE, MOST_TREE_ROWS * task.effort / len(pool))
+            channels = np.empty((1, task.outputs + 1, len(pool)), np.float32)
+            channels[0, 1:] = duals
+        channels[:, 0] = task.weights[pool]
         fitted = [channels[tree % len(channels)] for tree in range(self.trees)]
-        trees = self.grower.grow(self.shapes, fitted, pool, share, 1.5, rng)
+        columns = rng.permutation(points.shape[1])[:MOST_COLUMNS]
+        trees = self.grower.grow(self.shapes, fitted, pool, columns, ROW_SHARE, 1.5, rng)
         found, first = trees.leaves(points), len(self.rounds) * self.trees
         np.add(found, len(self.leaf_w), out=self.leaves[:, first : first + self.trees])
         start = indicators(found, trees.leaf_count).transposed_dot(self.duals)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from csvm.base.parallel import thread_map
@@ -12,39 +12,38 @@ from csvm.learn.blend.task import Candidate, Task
 
 MOST_LEAF_OUTPUTS = 128  # Beyond, trees that all classes share are too coarse to help.
 CLUSTERS_FROM = 25_000  # Rows. With fewer, the kernel member does all that clusters would.
+WORTH_A_KERNEL = 0.85  # The clusters' loss over the linear member's.
+WIDE = 2.5  # A second bandwidth.
 
-Fitter = Callable[[], list[Candidate | None]]
+Fitter = Callable[[], Sequence[Candidate | None]]
 
 
 def candidates(task: Task) -> list[Candidate]:
     """Every member that suits the task, with its held-out scores."""
-    fitters: list[Fitter] = []
-    if task.dense.width:
-        from csvm.learn.blend.leaves import fit_leaves, styles
+    if not task.dense.width:
+        return _run([partial(_alone, fit_linear, task)])
+    from csvm.learn.blend.leaves import fit_leaves, styles
 
-        fitters.append(partial(_in_learned_metric, task))
-        for number, rivals in enumerate(styles(task) if task.outputs <= MOST_LEAF_OUTPUTS else ()):
-            fitters.append(partial(_alone, fit_leaves, task, rivals, 10 + number))
-    return _run([*fitters, partial(_alone, fit_linear, task)], "Training")
+    fitters: list[Fitter] = [partial(_smooth_members, task)]
+    for number, rivals in enumerate(styles(task) if task.outputs <= MOST_LEAF_OUTPUTS else ()):
+        fitters.append(partial(_alone, fit_leaves, task, rivals, 10 + number))
+    return _run(fitters, "Training")
 
 
-def _in_learned_metric(task: Task) -> list[Candidate | None]:
-    from csvm.learn.blend import kernel
+def _smooth_members(task: Task) -> Sequence[Candidate]:
+    from csvm.learn.blend.kernel import cluster_rows, fit_kernel
     from csvm.learn.blend.metric import learn_metrics
 
-    size = kernel.cluster_rows(task)
-    fitters: list[Fitter] = []
-    spaces = []
+    found, spaces, size = _run([partial(_alone, fit_linear, task)]), [], cluster_rows(task)
     if len(task) > CLUSTERS_FROM or not size:
         spaces.append(pilot_space(task))
-        fitters.append(partial(_alone, fit_clusters, task, spaces[0]))
-    metrics = learn_metrics(task, spaces) if size else []
-    if size:
-        fitters.append(partial(_alone, kernel.fit_kernel, task, metrics))
-    if size and task.effort > 1:
-        fitters.append(partial(_alone, kernel.fit_kernel, task, metrics, False))
-        fitters.append(partial(_alone, kernel.fit_kernel, task, metrics, True, 2.5))
-    return list(_run(fitters))
+        found += _run([partial(_alone, fit_clusters, task, spaces[0])])
+        bends = task.loss(found[-1].scores) < WORTH_A_KERNEL * task.loss(found[0].scores)
+        if not size or not (bends or task.effort > 1):
+            return found
+    kernel = partial(_alone, fit_kernel, task, learn_metrics(task, spaces))
+    others = [partial(kernel, False), partial(kernel, True, WIDE)] if task.effort > 1 else []
+    return found + _run([kernel, *others])
 
 
 def _alone(fit: Callable[..., Candidate | None], *arguments: object) -> list[Candidate | None]:
@@ -53,5 +52,5 @@ def _alone(fit: Callable[..., Candidate | None], *arguments: object) -> list[Can
     return [found and found._replace(seconds=time.monotonic() - started)]
 
 
-def _run(fitters: list[Fitter], label: str | None = None) -> list[Candidate]:
+def _run(fitters: Sequence[Fitter], label: str | None = None) -> list[Candidate]:
     return [one for some in thread_map(lambda fit: fit(), fitters, label) for one in some if one]
