@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from csvm.model.coupling import DensityMarks, PairwiseSigmoids, couple
+from csvm.model.calibration.coupling import DensityMarks, PairwiseSigmoids, couple
 
 
 def test_coupling_recovers_the_probabilities_behind_consistent_pairs():

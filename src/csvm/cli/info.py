@@ -11,8 +11,8 @@ import numpy as np
 from csvm.base.parallel import using_cores
 from csvm.cli import contents
 from csvm.cli.help import TABLE_FLAGS, Command, Guide
+from csvm.cli.output.results import aligned, printable
 from csvm.cli.progress import progress_bars
-from csvm.cli.results import aligned, printable
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import (
     read_for_training,

@@ -9,10 +9,10 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
-from csvm.cli import results
-from csvm.cli.answers import PlainAnswers, TableAnswers, separator_for
 from csvm.cli.help import Command, Guide
-from csvm.cli.mismatch import MismatchCheck
+from csvm.cli.output import results
+from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
+from csvm.cli.output.mismatch import MismatchCheck
 from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option

@@ -13,10 +13,10 @@ import numpy as np
 from csvm import loops
 from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
-from csvm.cli import results
-from csvm.cli.answers import PlainAnswers, TableAnswers, separator_for
 from csvm.cli.compat import dialects, text_models
 from csvm.cli.help import TABLE_FLAGS, Command, Guide
+from csvm.cli.output import results
+from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
 from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option

@@ -41,7 +41,7 @@ PARTS = {
         "features.scaling.dense.DenseScaling",
         "columns middles inverse_spans softness warped knots levels means gain",
     ),
-    "DensityMarks": Part("model.coupling.DensityMarks", "marks"),
+    "DensityMarks": Part("model.calibration.coupling.DensityMarks", "marks"),
     "Encoding": Part("tables.encoding.Encoding", "fields label id separator positional"),
     "Field": Part("tables.encoding.Field", "name kind median marks_blanks levels convention"),
     "Fourier": Part(
@@ -78,7 +78,7 @@ PARTS = {
     "Origin": Part(
         "model.model.Origin", "mode options rows first_index last_index class_names feature_names"
     ),
-    "PairwiseSigmoids": Part("model.coupling.PairwiseSigmoids", "slopes offsets"),
+    "PairwiseSigmoids": Part("model.calibration.coupling.PairwiseSigmoids", "slopes offsets"),
     "PaperBlocks": Part("features.clustering.paper.PaperBlocks", "centres lam"),
     "PowerSet": Part(
         "features.maps.powerset.PowerSet",
@@ -86,7 +86,7 @@ PARTS = {
     ),
     "Quadratic": Part("features.maps.quadratic.Quadratic", "kernel columns"),
     "Recurring": Part("model.recurring.Recurring", "fingerprints means shares"),
-    "Sigmoids": Part("model.calibration.Sigmoids", "slopes offsets"),
+    "Sigmoids": Part("model.calibration.sigmoids.Sigmoids", "slopes offsets"),
     "Space": Part("features.clustering.space.Space", "projection offset"),
     "SparseRows": Part("rows.SparseRows", "starts indices values width"),
     "SparseScaling": Part(

@@ -29,7 +29,7 @@ from csvm.learn.options import (
 from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import HeldOutScores, Problem
 from csvm.learn.trained import Trained
-from csvm.model.calibration import Calibration
+from csvm.model.calibration.sigmoids import Calibration
 from csvm.model.machine import Machine, NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin
 from csvm.rows import DenseRows, Rows

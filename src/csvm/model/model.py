@@ -7,7 +7,7 @@ import numpy as np
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.stored import Stored, require, require_array
 from csvm.features.step import Step, fill_by_blocks
-from csvm.model.calibration import Calibration
+from csvm.model.calibration.sigmoids import Calibration
 from csvm.model.machine import Machine
 from csvm.model.training_range import TrainingRange
 from csvm.rows import RAW_WIDTH, Rows

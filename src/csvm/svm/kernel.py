@@ -20,7 +20,7 @@ from csvm.learn.learner import Fit
 from csvm.learn.modes import learner_for
 from csvm.learn.options import C_SVC, Options
 from csvm.learn.problem import Problem
-from csvm.model.coupling import PairwiseSigmoids
+from csvm.model.calibration.coupling import PairwiseSigmoids
 from csvm.model.kernel import KernelMachine
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
 from csvm.rows import DenseRows

@@ -7,7 +7,7 @@ from csvm.features.columns import Columns
 from csvm.files.printing import exact_lines
 from csvm.files.streams import writing
 from csvm.files.text.header import Header, header_text
-from csvm.model.calibration import Sigmoids
+from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.linear import LinearMachine
 from csvm.model.machine import NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin

@@ -7,7 +7,7 @@ from csvm.features.kernels.forms import FORMS, PRECOMPUTED, Kernel
 from csvm.files.printing import ENTRY_BYTES, RowPrinter, exact_lines, write_pieces
 from csvm.files.streams import writing
 from csvm.files.text.header import Header, header_text
-from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
+from csvm.model.calibration.coupling import MARKS, DensityMarks, PairwiseSigmoids
 from csvm.model.kernel import KernelMachine
 from csvm.model.machine import NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin

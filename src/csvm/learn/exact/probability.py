@@ -14,7 +14,7 @@ from csvm.learn.options import C_SVC
 from csvm.learn.problem import Problem
 from csvm.learn.selection.folds import FOLDS, Shuffler, make_folds, of_classes_in_one_fold
 from csvm.learn.selection.platt import fit_sigmoid
-from csvm.model.coupling import MARKS, DensityMarks, PairwiseSigmoids
+from csvm.model.calibration.coupling import MARKS, DensityMarks, PairwiseSigmoids
 
 _MANY_ROWS, _LOOSE_TOLERANCE = 2000, 0.05
 

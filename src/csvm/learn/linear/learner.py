@@ -12,7 +12,7 @@ from csvm.learn.linear.solvers import LOGISTIC, SOLVERS, LinearSettings
 from csvm.learn.options import Options
 from csvm.learn.preprocess import Prepared, hashed_if_asked, scaled_if_asked
 from csvm.learn.problem import Problem
-from csvm.model.calibration import Sigmoids
+from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.linear import LinearMachine
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.solvers.linear.design import Design, dense_if_full

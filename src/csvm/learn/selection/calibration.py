@@ -11,7 +11,7 @@ from csvm.learn.selection.folds import of_classes_in_one_fold
 from csvm.learn.selection.held_out import predict_rows
 from csvm.learn.selection.platt import fit_sigmoid
 from csvm.learn.selection.scoring import widened
-from csvm.model.calibration import Sigmoids
+from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.model import REGRESS, Model
 from csvm.rows import Rows
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import require, require_array
-from csvm.model.calibration import Calibration
+from csvm.model.calibration.sigmoids import Calibration
 
 MARKS = 10
 _LEAST_PROBABILITY = 1e-7

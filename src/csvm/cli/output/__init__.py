@@ -1,0 +1,1 @@
+"""What the commands write: predictions, result lines and warnings about new rows."""

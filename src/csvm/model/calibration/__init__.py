@@ -1,0 +1,1 @@
+"""What held-out scores add to a model: class probabilities, and a regression's intervals."""
