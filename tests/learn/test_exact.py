@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 
+import csvm.svm
 from csvm.base.errors import CsvmError, CsvmWarning, RowError
 from csvm.files.model_file import read_model, write_model
 from csvm.learn.exact import checks, pairs
@@ -136,3 +138,17 @@ def test_stopping_short_and_long_jobs_are_announced(monkeypatch):
     monkeypatch.setattr(checks, "_LONG_JOB", 1)
     with pytest.warns(CsvmWarning, match="-k auto"):
         fitted(matrix, labels, kernel="rbf")
+
+
+@pytest.mark.parametrize("C", [1, 1e5])  # Single precision will do for the first alone.
+def test_batches_of_tiny_pairs_reach_the_optimum_in_waves(C, monkeypatch):
+    monkeypatch.setattr("csvm.learn.exact.pairs._PAIRS_AT_ONCE", 100)
+    rng, labels = np.random.default_rng(0), np.arange(900) % 30
+    matrix = rng.normal(size=(30, 4))[labels] + rng.normal(size=(900, 4))
+    ours, theirs = (
+        home.SVC(C=C, tol=tol, decision_function_shape="ovo").fit(matrix, labels)
+        for home, tol in ((csvm.svm, 1e-3), (sklearn.svm, 1e-6))
+    )
+    assert ours.fit_status_ == 0
+    errors = ours.decision_function(matrix) - theirs.decision_function(matrix)
+    assert np.quantile(abs(errors), 0.99) < (0.003 if C == 1 else 0.1)

@@ -7,14 +7,17 @@ of them empty.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from csvm.base.errors import RowError
 from csvm.base.memory import require_memory
-from csvm.base.parallel import distributed_map
+from csvm.base.parallel import distributed_map, spans
+from csvm.base.progress import stage
 from csvm.features.columns import Columns
 from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
@@ -30,12 +33,12 @@ from csvm.solvers.smo.gram import (
     ComputedGram,
     Gram,
     StoredGram,
-    stacked,
 )
 from csvm.solvers.smo.solver import solve, solve_stack
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 400, 12
+_PAIRS_AT_ONCE = 1 << 16
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 _LEAST_NU = 1e-20  # A smaller one gives the same boundary, with coefficients that could underflow.
 
@@ -155,8 +158,7 @@ class Pairs:
         tables = np.zeros((len(folding.numbers), len(self.problem), self.classes - 1))
         figures = np.zeros((len(fields(Figures)), len(folding.numbers), self.count))
         job = _Job(self, settings, folding, start)
-        answers = distributed_map(_coefficients, job, self.batches, "Training")
-        for batch, (coefficients, found) in zip(self.batches, answers, strict=True):
+        for batch, (coefficients, found) in self._answers(_coefficients, job, "Training"):
             rows, columns, real, _ = self.cells(batch)
             tables[:, rows[real], columns[real]] = coefficients
             figures[:, :, self.numbers(batch)] = found
@@ -166,11 +168,19 @@ class Pairs:
         """A table of each row's decision values in the fold that leaves it out."""
         table = np.zeros((len(self.problem), self.classes - 1))
         job = _Job(self, settings, folding, start)
-        answers = distributed_map(_held_out_scores, job, self.batches, "Calibrating")
-        for batch, scores in zip(self.batches, answers, strict=True):
+        for batch, scores in self._answers(_held_out_scores, job, "Calibrating"):
             rows, columns, real, _ = self.cells(batch)
             table[rows[real], columns[real]] = scores
         return table
+
+    def _answers(self, task: Callable, job: _Job, label: str) -> Iterator[tuple[Batch, Any]]:
+        """Each batch with its answer. Many pairs go in waves, so that few answers are held."""
+        waves = spans(len(self.batches), len(self.batches) * _PAIRS_AT_ONCE // self.count)
+        with stage(label if len(waves) > 1 else None) as advance:
+            for wave in waves:
+                batches = self.batches[wave]
+                yield from zip(batches, distributed_map(task, job, batches, label), strict=True)
+                advance(1 / len(waves))
 
     def support(self, solution: Solution) -> np.ndarray:
         """The rows that are support vectors, grouped by class."""
@@ -251,9 +261,10 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
         scalable = folding.folds is None and settings.svm_type in (C_SVC, EPSILON_SVR)
         solve(gram, duals, settings.tol, pairs.budget, scalable, settings.most_steps)
     else:
-        distinct, places = np.unique(rows, return_inverse=True)
-        matrix, places = pairs.gram[distinct].precise().matrix(), places.reshape(rows.shape)
-        solve_stack(stacked(matrix, places), duals, settings.tol, settings.most_steps)
+        used = np.zeros(len(problem), bool)
+        used[rows] = True
+        gram, places = pairs.gram[np.flatnonzero(used)], np.cumsum(used)[rows] - 1
+        solve_stack(gram, places, duals, settings.tol, settings.most_steps)
     coefficients, scores, figures = read_duals(settings, duals, targets)
     if unit < 1:
         # With no row at its bound none is an outlier, so rounding must not push the boundary's out.

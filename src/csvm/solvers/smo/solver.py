@@ -6,6 +6,7 @@ the rest of the gradient up to date with one matrix product. Duals that share a 
 rounds, and so the kernel values.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from csvm.base.parallel import checkpoint, thread_map
 from csvm.base.progress import Advance, stage
 from csvm.solvers.smo.duals import Duals, Kkt, overflow
-from csvm.solvers.smo.gram import CacheBudget, Gram
+from csvm.solvers.smo.gram import CacheBudget, Gram, stacked
 from csvm.solvers.smo.working_set import working_set
 
 _LARGEST_MATRIX = 4096  # Rows. Larger ones take more memory and are no quicker.
@@ -39,37 +40,67 @@ def solve(
     `duals.neg_grad` comes in as the targets. If the start is `scalable`, as the answer for a
     lower C is, it first grows by the best factor that its box allows.
     """
-    targets = duals.neg_grad.copy()
     descent = _Descent(budget, int(min(_step_limit(duals), most_steps)), tolerance)
     with stage("Solving") as advance:
-        try:
-            if gram.error and np.ptp(targets) * 2.0**-19 > tolerance:
-                raise _NeedsDouble
-            descent.begin(gram, duals, scalable, advance)
-        except _NeedsDouble:
-            duals.neg_grad[...] = targets
-            descent.begin(gram.precise(), duals, False, advance)
+        _in_enough_precision(
+            lambda one: descent.begin(one, duals, scalable and one is gram, advance),
+            gram, duals, tolerance,
+        )  # fmt: skip
 
 
 def solve_stack(
-    matrices: np.ndarray, duals: Duals, tolerance: float, most_steps: float = np.inf
+    gram: Gram, places: np.ndarray, duals: Duals, tolerance: float, most_steps: float = np.inf
 ) -> None:
-    """Like `solve`, for many tiny duals that take the (any, n, n) matrices in rotation."""
-    if not np.isfinite(matrices).all():
+    """Like `solve`, for many tiny duals. They take the lines of `places` in rotation, as rows."""
+    _in_enough_precision(
+        lambda one: _on_stack(one, places, duals, tolerance, most_steps), gram, duals, tolerance
+    )
+
+
+def _in_enough_precision(
+    run: Callable[[Gram], None], gram: Gram, duals: Duals, tolerance: float
+) -> None:
+    """Run in the matrix's own precision, and if that will not do, go on in double."""
+    targets = duals.neg_grad.copy()
+    try:
+        if gram.error and np.ptp(targets) * 2.0**-19 > tolerance:
+            raise _NeedsDouble
+        run(gram)
+    except _NeedsDouble:
+        duals.neg_grad[...] = targets
+        run(gram.precise())
+
+
+def _check_noise(gram: Gram, duals: Duals, tolerance: float) -> None:
+    if gram.error:
+        noise = gram.error * np.sqrt(np.square(duals.beta).sum(axis=1).max())
+        if not noise < _NOISE_PER_TOLERANCE * tolerance:
+            raise _NeedsDouble
+
+
+def _on_stack(
+    gram: Gram, places: np.ndarray, duals: Duals, tolerance: float, most_steps: float
+) -> None:
+    matrix = gram.matrix()
+    if not np.isfinite(matrix.diagonal()).all():
         raise overflow()
+    matrices = stacked(matrix, places)
     shape = (-1, len(matrices), 1, duals.size)
     if duals.beta.any():
         duals.neg_grad -= (duals.beta.reshape(shape) @ matrices).reshape(duals.neg_grad.shape)
     while True:
         checkpoint()
+        _check_noise(gram, duals, tolerance)
         kkt = duals.check_kkt()
         unsolved = np.count_nonzero(kkt.gaps > tolerance)
         before = duals.steps.sum()
-        if not unsolved or before >= _step_limit(duals):
+        if not unsolved or duals.steps.max() >= min(_step_limit(duals), most_steps):
             return
         most = _VALUES_PER_CALL // (duals.size + 200) // unsolved + 1
         duals.descend(matrices, kkt, tolerance, int(min(most, most_steps - duals.steps.max())))
         if duals.steps.sum() == before:
+            if gram.error:
+                raise _NeedsDouble
             return
 
 
@@ -101,10 +132,7 @@ class _Descent:
 
     def _unsolved(self, gram: Gram, duals: Duals, tolerance: float) -> Kkt | None:
         checkpoint()
-        if gram.error:
-            noise = gram.error * np.sqrt(np.square(duals.beta).sum(axis=1).max())
-            if not noise < _NOISE_PER_TOLERANCE * self.final_tolerance:
-                raise _NeedsDouble
+        _check_noise(gram, duals, self.final_tolerance)
         kkt = duals.check_kkt()
         going = (kkt.gaps > tolerance) & (duals.steps < self.step_limit)
         return kkt if going.any() else None
