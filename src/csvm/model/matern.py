@@ -8,7 +8,7 @@ from csvm.base.parallel import spans
 from csvm.base.stored import require, require_array
 from csvm.features.clustering.kmeans import Centres
 from csvm.features.clustering.space import Space
-from csvm.features.kernels.matern import matern
+from csvm.features.kernels.matern import matern_sums
 from csvm.features.step import BLOCK_ROWS, rows_per_block
 from csvm.model.machine import Machine
 from csvm.rows import Rows, starts_from
@@ -33,16 +33,17 @@ class MaternMachine(Machine):
         return min(max(BLOCK_ROWS // 4, 64 * len(self.centres)), 2 * BLOCK_ROWS)
 
     def scores(self, rows: Rows) -> np.ndarray:
-        points = self.space.points(rows)
+        stretched = rows.to_array(np.float64) @ self.space.projection
+        points = (stretched - self.space.offset).astype(np.float32)
         homes = self.centres.nearest(points, 1).ravel()
         order, firsts = np.argsort(homes, kind="stable"), starts_from(np.bincount(homes))
-        scores = self.intercepts[homes]
+        scores = self.intercepts[homes].astype(float)
         for home in np.flatnonzero(np.diff(firsts)).tolist():
             own = slice(self.starts[home], self.starts[home + 1])
             vectors, chosen = self.points[self.members[own]], order[firsts[home] : firsts[home + 1]]
-            for span in spans(len(chosen), rows_per_block(4 * len(vectors))):
+            for span in spans(len(chosen), rows_per_block(8 * len(vectors))):
                 some = chosen[span]
-                scores[some] += matern(points[some], vectors) @ self.coefficients[own]
+                scores[some] += matern_sums(points[some], vectors, self.coefficients[own])
         return scores
 
     def check(self, width: int) -> int:

@@ -14,6 +14,16 @@ def matern(points: np.ndarray, others: np.ndarray, derivative: bool = False) -> 
     return _of(points @ others.T, _halves(points), _halves(others), derivative)
 
 
+def matern_sums(points: np.ndarray, others: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """K(points, others) @ coefficients, summed in float64.
+
+    BLAS's order of adding depends on the number of points, and large coefficients of both signs
+    would make that show in a row's score.
+    """
+    products = (points.astype(float) @ others.T.astype(float)).astype(np.float32)
+    return _of(products, _halves(points), _halves(others), False) @ coefficients.astype(float)
+
+
 def matern_panels(points: np.ndarray) -> Callable[[int, int], np.ndarray]:
     """A function from `start` and `stop` to K[start:stop, start:] among the points."""
     halves, turned = _halves(points), np.ascontiguousarray(points.T)
