@@ -38,8 +38,10 @@ class Trend(Stored):
         explained = slopes**2 / inverse.diagonal()
         residual = np.var(targets - units @ slopes)
         clear = explained > max(_LEAST_SHARE * len(sample) * targets.var(), 9 * residual)
-        kept = np.flatnonzero(even & clear)
-        return cls(kept, extremes[0, kept], extremes[1, kept], slopes[kept] / 2 / spans[kept])
+        with np.errstate(all="ignore"):
+            slopes = slopes / 2 / spans
+        kept = np.flatnonzero(even & clear & np.isfinite(slopes))
+        return cls(kept, extremes[0, kept], extremes[1, kept], slopes[kept])
 
     def apply(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The matrix within the range, as a copy if that changes it, and each row's addition."""

@@ -42,7 +42,9 @@ def pilot_space(task: Task) -> Space:
         REGRESS if task.classes is None else CLASSIFY, task.dense, targets,
         task.weights.astype(float), labels, classes, np.ones(max(len(labels), 1)),
     )  # fmt: skip
-    pilot = Pilot(problem, task.settings.seed, task.without(task.held_out))
+    if not len(free := task.without(task.held_out)):
+        return Pilot(problem, task.settings.seed).space("plain")
+    pilot = Pilot(problem, task.settings.seed, free)
     return pilot.space(pilot.choose_distance())
 
 

@@ -33,7 +33,9 @@ def fit_blend(
     problem: Problem, settings: BlendSettings, mean: float = 0.0, unit: float = 1.0
 ) -> BlendFit:
     """A regression is fitted to (targets - mean) / unit."""
-    settings = replace(settings, tube=(settings.asked.epsilon or 0) / unit)
+    options, cost = settings.options, settings.asked.C
+    asked = replace(settings.asked, C=cost and min(max(cost, 1e-30), 1e30))  # Within float32.
+    settings = replace(settings, asked=asked, tube=(asked.epsilon or 0) / unit)
     task, scaling, chosen, counts = prepare(problem, problem.targets / unit - mean / unit, settings)
     found = candidates(task)
     weights = stack(task, [one.scores for one in found]).tolist()
@@ -58,7 +60,7 @@ def fit_blend(
         if len(rows)
     ]
     held_out = tested[-1].held_out if tested and _scores_every_class(task) else None
-    return BlendFit((), blend, settings.options, held_out=held_out, tested=tested)
+    return BlendFit((), blend, options, held_out=held_out, tested=tested)
 
 
 def _scores_every_class(task: Task) -> bool:

@@ -54,8 +54,8 @@ class BlendLearner(Learner[BlendSettings]):
 
 
 def _r2(held_out: HeldOutScores) -> float:
-    tally = RegressionTally()
-    tally.add(held_out.problem.targets, held_out.scores[:, 0], held_out.problem.row_weights)
+    tally, weights = RegressionTally(), held_out.problem.row_weights
+    tally.add(held_out.problem.targets, held_out.scores[:, 0], weights / weights.max())
     return tally.score("r2")
 
 

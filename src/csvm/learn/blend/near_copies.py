@@ -10,7 +10,7 @@ from csvm.features.clustering.space import Space
 from csvm.rows import DenseRows, starts_from
 
 _NEIGHBOURHOOD = 256
-_NEAR = 0.1  # Of the median distance within a neighbourhood.
+_NEAR = 0.02, 0.05, 0.1  # Of the median distance within a neighbourhood.
 
 
 def near_copies(rows: DenseRows, rng: np.random.Generator) -> np.ndarray:
@@ -40,7 +40,9 @@ def _clumps(points: np.ndarray) -> np.ndarray:
     points = points - points.mean(axis=0)
     norms = np.einsum("ij,ij->i", points, points)
     squares = norms[:, None] + norms - 2 * points @ points.T
-    reach = _NEAR**2 * np.median(squares[:16])
-    near = squares <= reach
-    isolated = near.sum(axis=1) == (squares <= 9 * reach).sum(axis=1)
-    return np.where(isolated & near.any(axis=1), near.argmax(axis=1), np.arange(len(points)))
+    firsts = np.arange(len(points))
+    for reach in np.median(squares[:16]) * np.square(_NEAR, dtype=np.float32):
+        near = squares <= reach  # A tighter clump needs less room around it.
+        isolated = near.sum(axis=1) == (squares <= 9 * reach).sum(axis=1)
+        firsts = np.where(isolated & near.any(axis=1), near.argmax(axis=1), firsts)
+    return firsts

@@ -43,7 +43,7 @@ def tune(
         model, line = learner.assemble(problem, fit), model_line(fit.options)
         results = [(name, _score(model, held, metric), took) for name, held, took in fit.tested]
         if options.folds:
-            results[-1:] = [("blend", _validated(learner, problem, tried, metric), 0.0)]
+            results = [("blend", _validated(learner, problem, tried, metric), 0.0)]
         for name, score, took in results:
             seconds = round(took or time.monotonic() - begun, 4)
             search.trials.append(Trial(number, name, len(problem), score, seconds, metric, line))
