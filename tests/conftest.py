@@ -1,11 +1,22 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy  # noqa: F401 (loads BLAS)
 import pytest
 
+from csvm.base.blas import one_blas_thread
+
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True, scope="module")
+def blas_as_in_the_commands(request):
+    """BLAS's own threads make small fits many times slower. The estimators see to it themselves."""
+    with nullcontext() if request.path.parent.name in ("api", "base", "svm") else one_blas_thread():
+        yield
 
 
 @pytest.fixture

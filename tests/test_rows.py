@@ -43,4 +43,6 @@ def test_training_keeps_rows_apart_that_share_a_fingerprint(monkeypatch):
     monkeypatch.setattr(SparseRows, "fingerprints", lambda self: np.zeros(len(self), np.uint64))
     matrix = np.zeros((3, 512))
     matrix[0, 511], matrix[1, 510], matrix[2, 0] = 1, 4, 1
-    assert fitted(matrix, [1, 1, 2]).steps[0].columns.used.tolist() == [1, 511, 512]
+    blend, clustered = (fitted(matrix, [1, 1, 2], clusters=k) for k in (None, "auto"))
+    for scaling in (blend.machine.scaling, clustered.steps[0]):
+        assert scaling.columns.used.tolist() == [1, 511, 512]

@@ -57,6 +57,17 @@ def test_a_models_printed_options_make_it_again(csvm, tmp_path, form):
     assert (tmp_path / "again").read_bytes() == content
 
 
+def test_a_blend_shows_its_members_and_its_options_make_it_again(csvm, tmp_path):
+    write_rows(tmp_path / "rows", X, Y)
+    printed = facts(csvm("train", "rows", "model").stdout)
+    shown = facts(csvm("info", "model").stdout)
+    assert shown["Members"] == printed["Members"]
+    weights = [float(member.split()[-1]) for member in shown["Members"].split(", ")]
+    assert sum(weights) == pytest.approx(1, abs=0.005)
+    csvm("train", *shown["Options"].split(), "rows", "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
+
+
 def test_a_text_model_is_told_from_data(csvm, tmp_path):
     head = "solver_type L2R_LR\nnr_class 2\nlabel 4 2\nnr_feature 1\nbias -1\n"
     (tmp_path / "model").write_text(head + "w\n0.5\n")

@@ -34,6 +34,7 @@ def test_names_and_result_lines_are_libsvms(csvm, tmp_path, data):
         "--distance full -c 4",
         "--paper --loss hinge -c 0.1",
         "--hash-bits 3",
+        "--effort 2 -c 3",
         "--liblinear --scale",
         "-t 2 --scale",
         "-t 2 --distance full",
@@ -66,7 +67,7 @@ def test_shuffled_labels_validate_at_chance(csvm, tmp_path, options):
 
 
 def test_default_probabilities_are_calibrated(csvm, tmp_path):
-    matrix, labels = blobs(5000, 2, noise=1.0)
+    matrix, labels = blobs(22_500, 2, noise=1.0)
     write_rows(tmp_path / "train", matrix[:2500], labels[:2500])
     write_rows(tmp_path / "test", matrix[2500:], labels[2500:])
     csvm("train", "-b", 1, "train")
@@ -98,6 +99,8 @@ def test_a_class_of_one_row_counts_as_wrong(csvm, tmp_path):
         ("--paper --overlap 2", "--overlap does not apply"),
         ("-t 2 --lambda 1", "--lambda does not apply"),
         ("-w1 -2", "-w1 must be"),
+        ("--effort 9", "--effort must be"),
+        ("--effort 2 -k 5", "--effort does not apply"),
         ("--time 5", "needs --tune"),
         ("--nonsense", "--nonsense"),
     ],
@@ -112,12 +115,15 @@ def test_an_absent_weighted_label_is_named_once(csvm, data):
     assert csvm("train", "-q", "-w-7", 2, "-v", 3, data).stderr.count("-7") == 1
 
 
-def test_an_index_of_two_billion_changes_nothing(csvm, tmp_path, data):
+@pytest.mark.parametrize("options", [[], ["-k", "auto"]])
+def test_an_index_of_two_billion_changes_nothing(csvm, tmp_path, data, options):
     (tmp_path / "far").write_text(data.read_text().replace(" 4:", " 2147483647:"))
+    sizes = []
     for name, output in ((data, "near.out"), ("far", "far.out")):
-        csvm("train", name, "model")
+        csvm("train", *options, name, "model")
         csvm("predict", name, "model", output)
-        assert (tmp_path / "model").stat().st_size < 50_000
+        sizes.append((tmp_path / "model").stat().st_size)
+    assert abs(sizes[0] - sizes[1]) < 16
     assert (tmp_path / "near.out").read_text() == (tmp_path / "far.out").read_text()
 
 

@@ -16,11 +16,17 @@ from tests.support import blobs, write_rows
 from tests.tables.support import as_text, churn
 
 MODELS = {  # name: the data, and the options
-    "default": "classes -k 4 -b 1 --distance full",
-    "default-diagonal": "two -k 3 --distance diagonal",
-    "default-regression": "targets -s 3 -k 3 -b 1",
-    "default-sparse": "wide -k 3",
-    "default-hashed": "wide --hash-bits 6",
+    "blend": "classes -b 1",
+    "blend-few": "few",
+    "blend-regression": "marked -s 3 -b 1",
+    "blend-mixed": "mixed",
+    "blend-sparse": "wide",
+    "blend-hashed": "wide --hash-bits 6",
+    "clustered": "classes -k 4 -b 1 --distance full",
+    "clustered-diagonal": "two -k 3 --distance diagonal",
+    "clustered-regression": "targets -s 3 -k 3 -b 1",
+    "clustered-sparse": "wide -k 3",
+    "clustered-hashed": "wide -k auto --hash-bits 6",
     "one-label": "single",
     "paper": "classes --paper -k 3",
     "exact": "classes -t 2 -b 1 --scale",
@@ -67,7 +73,12 @@ def write_data() -> None:
     matrix, labels = blobs(rows=30, features=3)
     matrix, two = abs(matrix).round(2), labels % 2
     wide = rng.random((30, 6000)) < 0.03
+    marked = np.column_stack([matrix, np.where(np.arange(30) % 7, matrix[::-1, 0], -999)])
+    again = np.r_[:30, :8]
     for name, rows, targets in [
+        ("few", matrix[:7], labels[:7]),  # Too few to drop a member.
+        ("marked", marked[again], (matrix[:, 0] + rng.normal(0, 0.2, 30))[again]),
+        ("mixed", np.hstack([matrix - 1, wide[:, :600]]), labels),
         ("classes", matrix, labels),
         ("two", matrix, two),
         ("single", matrix, labels * 0),

@@ -9,13 +9,22 @@ from csvm.learn.train import cross_validate, train, tune
 from tests.support import blobs, fitted, raw
 
 
-@pytest.mark.parametrize("mode", [{}, {"svm_type": 3, "paper": True}, {"kernel": "rbf"}])
+@pytest.mark.parametrize(
+    "mode", [{"folds": 3}, {"clusters": "auto"}, {"svm_type": 3, "paper": True}, {"kernel": "rbf"}]
+)
 @pytest.mark.parametrize("job", [tune, lambda *both: cross_validate(*both, 3)])
 def test_a_fold_with_nothing_to_learn_from_is_refused(mode, job):
     matrix, labels = blobs(60)
     groups, options = np.arange(60) // 10, Options(**mode)
     with pytest.raises(CsvmError, match="in one fold"):
         job(pose(raw(matrix), labels, options, 1.0 * (groups == 2), groups), options)
+
+
+def test_with_nothing_to_hold_out_the_default_is_not_tuned():
+    groups = np.arange(60) // 10
+    matrix, labels = blobs(60)
+    search = tune(pose(raw(matrix), labels, Options(), 1.0 * (groups == 2), groups), Options())
+    assert search.summary.startswith("No trial") and search.best.effort is None
 
 
 @pytest.mark.parametrize(("weight", "class_weight"), [(1e308, {}), (1e200, {1.0: 1e200})])
@@ -42,7 +51,7 @@ def test_a_class_within_one_group_keeps_its_probabilities(mode, classes):
 
 def test_a_model_that_is_not_finite_is_never_written(tmp_path):
     model = fitted(*blobs(60))
-    model.machine.intercepts[0] = np.nan
+    model.machine.scaling.dense.means[0] = np.nan
     with pytest.raises(CsvmError, match="overflow"):
         write_model(model, str(tmp_path / "model"))
     assert not list(tmp_path.iterdir())

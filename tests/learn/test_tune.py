@@ -15,7 +15,7 @@ def search_of(matrix, targets, **options):
     options = Options(tune=True, **options)
     problem = pose(raw(matrix), targets, options)
     search = tune(problem, options)
-    return search, train(problem, search.best).model
+    return search, train(problem, search.best, search).model
 
 
 def chessboard(rows):
@@ -40,7 +40,7 @@ def test_the_search_finds_a_good_model_of_unscaled_rows(options):
     assert np.mean(model.predict(raw(matrix[1500:])) == labels[1500:]) > 0.88
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}])
+@pytest.mark.parametrize("options", [{}, {"loss": "squared-hinge"}, {"kernel": "rbf"}])
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_regression_is_tuned_in_the_targets_units(options, unit):
     matrix = np.random.default_rng(0).uniform(-1, 1, (700, 2))
@@ -58,9 +58,10 @@ def test_given_options_are_in_every_trial_and_the_winner_is_the_best():
     assert search.winner.score == min(float(row["score"]) for row in rows)
 
 
-def test_trials_never_see_their_held_out_labels():
+@pytest.mark.parametrize("options", [{}, {"clusters": "auto"}])
+def test_trials_never_see_their_held_out_labels(options):
     rng = np.random.default_rng(0)
-    search, _ = search_of(rng.normal(size=(1000, 20)), rng.integers(2, size=1000) * 1.0)
+    search, _ = search_of(rng.normal(size=(1000, 20)), rng.integers(2, size=1000) * 1.0, **options)
     for family in {trial.family for trial in search.trials}:
         scores = [trial.score for trial in search.trials if trial.family == family]
         assert abs(np.mean(scores) - 0.5) < 0.04

@@ -14,13 +14,16 @@ from csvm import loops
 from csvm.features.columns import Columns
 from csvm.features.kernels.blocks import Panel
 from csvm.features.kernels.forms import Kernel
+from csvm.features.kernels.matern import matern, matern_panels
 from csvm.features.maps import fourier
 from csvm.features.maps.powerset import PowerSet
+from csvm.features.trees import Grower, Shape
 from csvm.files.printing import RowPrinter
 from csvm.files.table import scan_text
 from csvm.learn.selection.folds import Shuffler
 from csvm.model.kernel import KernelMachine
 from csvm.rows import DenseRows, first_equal
+from csvm.solvers.ridge import Ridge
 from csvm.solvers.smo.gram import stacked
 from tests.support import blobs, fitted, raw
 
@@ -103,6 +106,42 @@ def maps():
     yield dense.apply(rows).values
     yield fourier.HashedFourier(dense.kernel, dense.columns, None, 40, pool).apply(rows).values
     yield PowerSet.fit(Kernel("poly", 0.5, 2, 1.0), rows).apply(rows).to_array(float)
+
+
+@job(ROUNDING)
+def kernel_ridge():
+    points = 3 * scattered(70, 4, 1).astype(np.float32)
+    yield matern(points[:5], points, derivative=True)
+    yield Ridge(matern_panels(points), np.ones(70, np.float32), points[:, :2]).coefficients
+
+
+@job(ROUNDING)
+def trees():
+    """Sums of eighths are exact in any order, so that every build chooses the same cuts."""
+    rng = np.random.default_rng(0)
+    points = np.hstack([rng.normal(size=(300, 3)), rng.random((300, 4)) < 0.2]).astype(np.float32)
+    residuals = np.round(8 * (points @ rng.normal(size=(7, 3)) * 3)).T / 8
+    channels = np.vstack([np.ones(300), residuals]).astype(np.float32, order="C")
+    shapes, pool = [Shape(6, True), Shape(6, False)], np.arange(300, dtype=np.uint32)
+    grown = Grower(points).grow(shapes, [channels] * 2, pool, np.arange(7), 0.6, 1.5, rng)
+    yield from (grown.columns, grown.thresholds, grown.children, grown.leaves(points))
+
+
+@job(ROUNDING)
+def leaf_sweeps():
+    rng, real = np.random.default_rng(0), np.float32
+    dense, rare = scattered(20, 19, 1).astype(real), raw(scattered(20, 5, 0.3)).astype(real)
+    leaves = rng.integers(9, size=(20, 3), dtype=np.int32)
+    for outputs, regress in ((1, True), (1, False), (19, False)):
+        targets = np.sign(rng.normal(size=(20, outputs))).astype(real)
+        shapes = (20, outputs), (9, outputs), (outputs, 20), (rare.width, outputs)
+        state = [np.zeros(shape, real) for shape in shapes]
+        loops.load("leaves").sweep(
+            np.arange(40, dtype=np.uint32) % 20, leaves, np.ones(3, real), (0.1, 0.25, 0.01), dense,
+            rare.starts, rare.indices, rare.values, np.full(20, 3, real), targets,
+            np.ones(20, real), regress, *state, np.empty(outputs, real),
+        )  # fmt: skip
+        yield from state
 
 
 @job(CONVERGENCE)
