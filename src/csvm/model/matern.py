@@ -1,4 +1,4 @@
-"""Clusters of Matern kernel machines: a row is scored by that of its nearest centre."""
+"""Clusters of Matern kernel machines: a row is scored by those of its two nearest centres."""
 
 from dataclasses import dataclass
 
@@ -33,18 +33,32 @@ class MaternMachine(Machine):
         return min(max(BLOCK_ROWS // 4, 64 * len(self.centres)), 2 * BLOCK_ROWS)
 
     def scores(self, rows: Rows) -> np.ndarray:
-        stretched = rows.to_array(np.float64) @ self.space.projection
-        points = (stretched - self.space.offset).astype(np.float32)
-        homes = self.centres.nearest(points, 1).ravel()
+        # For a small model, double precision costs little and keeps a row's digits in any batch.
+        real = np.float64 if len(self.centres) == 1 else np.float32
+        points = (rows.to_array(real) @ self.space.projection - self.space.offset).astype(
+            np.float32
+        )
+        nearest, shares = self._nearest(points)
+        homes = nearest.ravel()
         order, firsts = np.argsort(homes, kind="stable"), starts_from(np.bincount(homes))
-        scores = self.intercepts[homes].astype(float)
+        scores = self.intercepts[homes].astype(real)
         for home in np.flatnonzero(np.diff(firsts)).tolist():
             own = slice(self.starts[home], self.starts[home + 1])
             vectors, chosen = self.points[self.members[own]], order[firsts[home] : firsts[home + 1]]
-            for span in spans(len(chosen), rows_per_block(8 * len(vectors))):
+            coefficients = self.coefficients[own].astype(real, copy=False)
+            for span in spans(len(chosen), rows_per_block(4 * len(vectors))):
                 some = chosen[span]
-                scores[some] += matern_sums(points[some], vectors, self.coefficients[own])
-        return scores
+                scores[some] += matern_sums(points[some // nearest.shape[1]], vectors, coefficients)
+        return np.einsum("ij,ijk->ik", shares, scores.reshape(*nearest.shape, -1))
+
+    def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's clusters, and shares that fall to 0 at the third nearest centre."""
+        if self.centres.most_found < 3:
+            return self.centres.nearest(points, 1), np.ones((len(points), 1), np.float32)
+        nearest = self.centres.nearest(points, 3)
+        squares = np.square(points[:, None] - self.centres.centres[nearest]).sum(axis=2)
+        shares = np.maximum(squares[:, 2:] - squares[:, :2], 0) + 1e-12
+        return nearest[:, :2], shares / shares.sum(axis=1, keepdims=True)
 
     def check(self, width: int) -> int:
         self.centres.check(self.space.check(width))

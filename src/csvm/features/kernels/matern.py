@@ -15,13 +15,10 @@ def matern(points: np.ndarray, others: np.ndarray, derivative: bool = False) -> 
 
 
 def matern_sums(points: np.ndarray, others: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """K(points, others) @ coefficients, summed in float64.
-
-    BLAS's order of adding depends on the number of points, and large coefficients of both signs
-    would make that show in a row's score.
-    """
-    products = (points.astype(float) @ others.T.astype(float)).astype(np.float32)
-    return _of(products, _halves(points), _halves(others), False) @ coefficients.astype(float)
+    """K(points, others) @ coefficients, with every sum in the coefficients' precision."""
+    real = coefficients.dtype
+    products = (points.astype(real) @ others.T.astype(real)).astype(np.float32, copy=False)
+    return _of(products, _halves(points), _halves(others), False) @ coefficients
 
 
 def matern_panels(points: np.ndarray) -> Callable[[int, int], np.ndarray]:

@@ -19,8 +19,8 @@ from csvm.learn.blend.task import Candidate, Finished, Task
 from csvm.model.leaves import LeafMachine
 from csvm.rows import SparseRows
 
-ROUNDS, TREES = 10, 8
-FIRST_COST, COST_GROWTH = 1.0, 1.4
+ROUNDS, TREES = 12, 8
+FIRST_COST, COST_GROWTH = 1.0, 1.3
 STRENGTH = 0.04  # The squared length of one round's leaf features together.
 LINEAR, BIAS = 0.25, 0.01  # Likewise. A larger bias would take most of each step, and add noise.
 PASSES, LAST_PASSES = 2, 4

@@ -19,7 +19,7 @@ from csvm.rows import DenseRows
 from csvm.solvers.ridge import Ridge
 
 SAMPLE_ROWS, TEST_ROWS = 800, 1500
-ROUNDS = 3
+ROUNDS, FEW_ROWS = 3, 1000
 RIDGE = 0.03
 BANDWIDTH = 0.7  # Of the root-mean-square distance.
 
@@ -102,8 +102,9 @@ class Metric:
 
 
 def learn_metrics(task: Task, given: list[Space]) -> list[Metric]:
-    """One without the held-out rows; or if they are most of the rows, one without each half."""
-    halves = [task.folds[:2], task.folds[2:]] if len(task.folds) > 2 else [task.folds]
+    """One for each set of folds. Most rows are outside a set, unless that would take too long."""
+    together = 1 if len(task) < FEW_ROWS * task.effort and len(task.folds) > 2 else 2
+    sets = [task.folds[at : at + together] for at in range(0, len(task.folds), together)]
     return thread_map(
-        lambda at: Metric(task, np.concatenate(halves[at]), 20 + at, given), range(len(halves))
+        lambda at: Metric(task, np.concatenate(sets[at]), 20 + at, given), range(len(sets))
     )
