@@ -39,6 +39,17 @@ def test_constant_columns_predict_the_mean_or_the_majority(value):
     assert_allclose(said(matrix, labels, svm_type=3), labels.mean(), atol=0.1 * labels.std())
 
 
+def test_a_lone_column_with_a_code_at_each_end():
+    column = np.r_[[-99] * 20, [99] * 20, X[40:, 0]]
+    labels = np.where(abs(column) == 99, column < 0, column > 0)
+    assert np.mean(said(column[:, None], labels) == labels) > 0.97
+
+
+def test_columns_that_only_weightless_rows_have():
+    matrix = np.hstack([X, (np.arange(200) == 0)[:, None] * np.ones(300)])
+    assert np.mean(said(matrix, Y, weights=np.r_[0, np.ones(199)]) == Y) > 0.93
+
+
 def test_classes_of_one_row_spoil_no_others():
     assert np.mean(said(X, np.r_[7, 8, 9, Y[3:]])[3:] == Y[3:]) > 0.93
 

@@ -40,7 +40,7 @@ class Marks(Stored):
         if not len(self.columns):
             return matrix
         marked = matrix[:, self.columns] * self.signs >= self.limits * self.signs
-        matrix = np.hstack([matrix, marked])
+        matrix = np.ascontiguousarray(np.hstack([matrix, marked]))
         rows, marks = np.nonzero(marked)
         matrix[rows, self.columns[marks]] = self.medians[marks]
         return matrix

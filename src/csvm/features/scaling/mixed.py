@@ -72,9 +72,9 @@ class MixedScaling(Stored):
         scaled = scaling.apply_to(source, order) if len(kept) else _no_columns(len(order))
         scaling = replace(scaling, columns=_first_columns(len(kept)))
         rare, rare_rows = None, SparseRows.empty(len(chosen), np.float32)
-        if len(rare_columns):
+        # Some columns may be in rows of no weight alone.
+        if len(rare_columns) and (part := rare_columns.apply(rows).to_sparse()[chosen]).values.size:
             normalise = targets is None and (is_text or not len(columns))
-            part = rare_columns.apply(rows).to_sparse()[chosen]
             rare, rare_rows = SparseScaling.fit(part, _first_columns(part.width), normalise)
             rare = replace(rare, columns=rare_columns)
             if rare.gain > 1 and len(columns):  # Seldom present is no reason to be large.
