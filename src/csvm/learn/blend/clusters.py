@@ -24,8 +24,9 @@ CLEAN = 0.3  # Below this share of the targets' variance, the error is not worth
 
 def fit_linear(task: Task) -> Candidate:
     """On all the columns. C is searched where it matters most, which is among many rare ones."""
-    fits, given = _Fits(task, None, None), task.settings.asked.C
-    words = not task.dense.width and task.rare.width > len(task)
+    words, given = not task.dense.width and task.rare.width > len(task), task.settings.asked.C
+    # Text is nearly separable, so C matters little and two passes all but settle the score.
+    fits = _Fits(task, None, None, 2 if words and task.effort == 1 else TRIAL_PASSES)
     searched = not given and (task.effort > 1 or (task.rare.width and not words))
     cost = walk(COSTS, COSTS.index(1), lambda C: fits.loss(C, 0)) if searched else given or 1
     return fits.candidate("linear", cost, 0)
@@ -55,7 +56,7 @@ def fit_clusters(task: Task, space: Space) -> Candidate | None:
     found = Clusters.fit(space, task.dense, count, usual_overlap(len(task), count), rng)
     if found is None:
         return None
-    fits = _Fits(task, *found)
+    fits = _Fits(task, *found, TRIAL_PASSES)
     lam, blind = LAMBDAS[-1], task.loss(task.targets.mean(axis=0))
     if task.effort > 1 or fits.loss(cost, lam) > CLEAN * blind:
         lam = walk(LAMBDAS, len(LAMBDAS) - 1, lambda lam: fits.loss(cost, lam))
@@ -65,8 +66,10 @@ def fit_clusters(task: Task, space: Space) -> Candidate | None:
 class _Fits:
     """Rough fits in which a split's rows have no weight, and a last one that starts from there."""
 
-    def __init__(self, task: Task, clusters: Clusters | None, blocks: LocalBlocks | None) -> None:
-        self.task, self.clusters, self.blocks = task, clusters, blocks
+    def __init__(
+        self, task: Task, clusters: Clusters | None, blocks: LocalBlocks | None, passes: int
+    ) -> None:
+        self.task, self.clusters, self.blocks, self.passes = task, clusters, blocks, passes
         self.tried: dict[tuple[float, float], tuple[np.ndarray, np.ndarray]] = {}
 
     def loss(self, cost: float, lam: float) -> float:
@@ -78,7 +81,10 @@ class _Fits:
 
         def finish(weight: float) -> Finished:
             tolerance = self.task.settings.asked.tol or TOLERANCE
-            solution = self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, duals)
+            start = (
+                duals if len(duals) and self.passes == TRIAL_PASSES else None
+            )  # Or it saves no pass.
+            solution = self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, start)
             return Finished((self._machine(solution),), solution.weights[self.task.dense.width :])
 
         return Candidate(name, scores, finish)
@@ -88,7 +94,7 @@ class _Fits:
         task = self.task
 
         def fit(split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            solution = self._solve(cost, lam, split, TRIAL_TOLERANCE, TRIAL_PASSES)
+            solution = self._solve(cost, lam, split, TRIAL_TOLERANCE, self.passes)
             blocks = self.blocks[split] if self.blocks else None
             scores = self._machine(solution).scores_with(task.dense[split], blocks)
             scores += task.rare[split].dot(solution.weights[task.dense.width :])
@@ -119,8 +125,8 @@ class _Fits:
         if task.dense.width:
             rare = task.rare if task.rare.width else None
             rows = Expanded(task.dense, 1.0, self.blocks, math.sqrt(lam), True, rare=rare)
-        seed = task.settings.seed
-        return solve(rows, loss, tolerance, seed, passes, start, start is None, certify=False)
+        seed, trial = task.settings.seed, bool(len(left_out))
+        return solve(rows, loss, tolerance, seed, passes, start, trial, not trial and start is None)
 
     def _machine(self, solution: Solution) -> LinearMachine:
         weights = np.ascontiguousarray(solution.weights[: self.task.dense.width])
