@@ -54,23 +54,7 @@ class MixedScaling(Stored):
         dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]), len(chosen))
         columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
-        size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
-        sample = columns.to_array(rows[chosen[:size]], np.float64)
-        marks = Marks.fit(sample)
-        source, order, kept = rows, chosen, columns
-        if len(marks.columns):
-            source = DenseRows(marks.apply(columns.to_array(rows[chosen], np.float64)))
-            order, kept = np.arange(len(chosen)), _first_columns(source.width)
-        by_row, trend = None, None
-        if targets is not None:
-            by_row = np.zeros(len(source))
-            by_row[order] = targets
-            blocks = spans(len(order), rows_per_block(4 * len(kept)))
-            ends = thread_map(lambda at: _extremes(kept.to_array(source[order[at]], float)), blocks)
-            trend = Trend.fit(marks.apply(sample), targets[:size], _extremes(np.vstack(ends)))
-        scaling = DenseScaling.fit(source, order, kept, True, by_row)
-        scaled = scaling.apply_to(source, order) if len(kept) else _no_columns(len(order))
-        scaling = replace(scaling, columns=_first_columns(len(kept)))
+        marks, scaling, trend, scaled = _fit_dense(rows, chosen, columns, targets)
         rare, rare_rows = None, SparseRows.empty(len(chosen), np.float32)
         # Some columns may be in rows of no weight alone.
         if len(rare_columns) and (part := rare_columns.apply(rows).to_sparse()[chosen]).values.size:
@@ -97,6 +81,37 @@ class MixedScaling(Stored):
         if self.trend:
             self.trend.check(marked)
         return marked, self.rare.check(width) if self.rare else 0
+
+
+def _fit_dense(
+    rows: Rows, chosen: np.ndarray, columns: Columns, targets: np.ndarray | None
+) -> tuple[Marks, DenseScaling, Trend | None, DenseRows]:
+    """The parts for the dense columns, and the chosen rows after them."""
+    size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
+    sample = columns.to_array(rows[chosen[:size]], np.float64)
+    marks = Marks.fit(sample)
+    sample = marks.apply(sample)
+    every, trend = _first_columns(sample.shape[1]), None
+    blocks = spans(len(chosen), rows_per_block(4 * len(every))) if len(every) else []
+
+    def matrix(numbers: np.ndarray) -> np.ndarray:
+        return marks.apply(columns.to_array(rows[numbers], np.float64))
+
+    # The scaling looks past its sample only for extremes, so these stand in for the other rows.
+    ordered, unseen = np.sort(chosen), blocks if size < len(chosen) else []
+    ends = thread_map(lambda block: _extremes(matrix(ordered[block])), unseen)
+    seen = DenseRows(np.vstack([sample, *ends]))
+    if targets is not None:
+        targets = targets[:size]
+        trend = Trend.fit(sample, targets, _extremes(seen.values))
+    scaling = DenseScaling.fit(seen, np.arange(len(seen)), every, True, targets)
+    scaled = np.empty((len(chosen), len(every)), np.float32)
+
+    def scale(block: slice) -> None:
+        scaled[block] = scaling.apply(DenseRows(matrix(chosen[block]))).values
+
+    thread_map(scale, blocks)
+    return marks, scaling, trend, DenseRows(scaled)
 
 
 def _first_columns(count: int) -> Columns:

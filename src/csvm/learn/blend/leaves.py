@@ -28,7 +28,7 @@ SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
 ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 16_000, 128
 MIXTURES = 3  # With the weights, they fill four channels.
 MOST_ROWS, MOST_PRODUCTS = 30_000, 40_000_000
-LEADING = 0.3
+LEADING, MORE_ROWS = 0.3, 8
 MOST_VALUES = 4 << 20
 PATIENCE = 2
 
@@ -92,8 +92,8 @@ class _Path:
             self.stopped = [forest.snapshot() for forest in self.forests]
 
     def finish(self, weight: float) -> Finished:
-        """The forests' mean. Only a leading member is worth every row of a large task."""
-        count = len(self.task) if weight > LEADING else _most_rows(self.task)
+        """The forests' mean. Only a leading member is worth more rows than it has had."""
+        count = min(len(self.task), _most_rows(self.task) * (MORE_ROWS if weight > LEADING else 1))
         forests = self.stopped
         thread_map(lambda forest: forest.finish(count), forests)
         linear = np.mean([forest.dense_w.T for forest in forests], axis=0)

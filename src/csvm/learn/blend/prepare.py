@@ -70,6 +70,8 @@ def _with_natural_repeats(
     if np.bincount(firsts, counts).max() < 2:
         return chosen, weights, np.zeros(len(chosen), bool)
     natural = repeated_by_chance(problem.rows, chosen, firsts, counts)
+    if not natural.any():
+        return chosen, weights, natural
     most = -(-_MOST_COPIES // np.bincount(firsts)[firsts])  # A heavy row is in pieces already.
     copies = np.where(natural, counts.clip(1, most), 1).astype(np.int64)
     order = rng.permutation(np.repeat(np.arange(len(chosen)), copies))
