@@ -28,7 +28,7 @@ SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
 ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 16_000, 128
 MIXTURES = 3  # With the weights, they fill four channels.
 MOST_ROWS, MOST_PRODUCTS = 30_000, 40_000_000
-LEADING, MORE_ROWS = 0.3, 8
+LEADING, MORE_ROWS = 0.3, 8  # From this weight on, the forests take so many times the rows.
 MOST_VALUES = 4 << 20
 PATIENCE = 2
 

@@ -63,6 +63,15 @@ class Task:
         kept[rows] = False
         return np.flatnonzero(kept)
 
+    def sample(self, count: int) -> Task:
+        """The first rows, with the same held-out ones."""
+        rows = np.union1d(np.arange(count), self.held_out)
+        return Task(
+            self.dense[rows], self.rare[rows], self.targets[rows],
+            None if self.classes is None else self.classes[rows], self.weights[rows],
+            self.equals[rows], self.fold_of[rows], self.settings,
+        )  # fmt: skip
+
     def rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, *stream])
 
