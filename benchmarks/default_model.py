@@ -50,10 +50,7 @@ RULES = {
     "a metric for each fold of few rows": {BLEND + "metric.FEW_ROWS": 0},
     "no kernel where clusters gain little": {BLEND + "members.WORTH_A_KERNEL": np.inf},
     "no lower lambda on clean data": {BLEND + "clusters.CLEAN": 0},
-    "more rows only for leading members": {
-        BLEND + "leaves.LEADING": 0,
-        BLEND + "members.LEADING": 0,
-    },
+    "more rows only for leading leaves": {BLEND + "leaves.LEADING": 0},
     "small weights are dropped": {BLEND + "stacking.LEAST_WEIGHT": 1e-3},
 }
 

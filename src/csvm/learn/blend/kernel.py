@@ -23,7 +23,7 @@ CLUSTER_ROWS = 1000  # That a machine trains on. Its cost for each row goes with
 FULL_SIZE_ROWS = 15_000  # With more rows, the clusters shrink so that the cost stays level.
 SMALLEST_CLUSTER = 320
 MOST_VALUES = 6 << 20
-_NEIGHBOURS = 6
+_NEIGHBOURS = 5
 
 
 def cluster_rows(task: Task) -> int:
