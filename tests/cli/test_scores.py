@@ -46,8 +46,25 @@ def test_the_report_and_score_are_printed_even_when_quiet(csvm):
 
 def test_a_report_on_thousands_of_labels_leaves_out_the_matrix(csvm, tmp_path):
     write_rows(tmp_path / "many", np.ones((2001, 1)), np.arange(2001))
-    done = csvm("predict", "--report", "many", "model", "out")
-    assert "no confusion matrix" in done.stderr and "predicted" not in done.stdout
+    done = csvm("predict", "--json", "--report", "many", "model", "out")
+    assert "no confusion matrix" in done.stderr and json.loads(done.stdout)["confusion"] is None
+
+
+def test_a_report_on_many_labels_lists_the_worst_confusions(csvm, tmp_path):
+    write_rows(tmp_path / "many", np.ones((45, 1)), np.r_[10:50, [17] * 5])
+    lines = (
+        csvm("predict", "--report", "many", "model", "out").stdout.split("\n\n")[-1].splitlines()
+    )
+    said = (tmp_path / "out").read_text().split()[0]
+    assert lines[0] == "The worst 20 of 40 confusions:" and len(lines) == 22
+    assert lines[2].split() == ["17", said, "6", "100.0%"]
+
+
+def test_the_report_of_validation_is_that_of_its_predictions(csvm, tmp_path):
+    printed = csvm("train", "-v", 3, "--report", "--predictions", "out", "rows").stdout
+    matrix = np.loadtxt(printed.split("\n\n")[-1].splitlines()[1:])[:, 1:]
+    assert_array_equal(matrix, metrics.confusion_matrix(Y, np.loadtxt(tmp_path / "out")))
+    assert "needs -v" in csvm("train", "--report", "rows", status=1).stderr
 
 
 def test_a_regressions_json_is_valid_even_if_a_score_overflows(csvm, tmp_path):

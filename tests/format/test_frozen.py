@@ -28,10 +28,13 @@ MODELS = [
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_a_frozen_model_gives_its_recorded_answers(path):
-    """Each row of NAME.expected is the prediction, any probabilities, and the decision values."""
+    """A row of NAME.expected is the prediction, any 80% interval or probabilities, and scores."""
     model, rows = read_model(str(path)), read_table(str(path.with_suffix(".test"))).rows
     said = predict(model, rows, True, model.calibration is not None)
-    columns = [part for part in (said.values, said.probabilities, said.scores) if part is not None]
+    ends = model.intervals and model.intervals.around(rows, said.values, 0.8)
+    columns = [
+        part for part in (said.values, ends, said.probabilities, said.scores) if part is not None
+    ]
     expected = np.loadtxt(path.with_suffix(".expected"), ndmin=2)
     assert_allclose(np.column_stack(columns), expected, rtol=1e-3, atol=1e-4)
     if len(model.labels):

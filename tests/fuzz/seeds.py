@@ -27,6 +27,7 @@ MODELS = {  # name: the data, and the options
     "clustered-regression": "targets -s 3 -k 3 -b 1",
     "clustered-sparse": "wide -k 3",
     "clustered-hashed": "wide -k auto --hash-bits 6",
+    "threshold": "two --threshold f1",
     "one-label": "single",
     "paper": "classes --paper -k 3",
     "exact": "classes -t 2 -b 1 --scale",

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from csvm.api import frames, inputs
+from csvm.api.explaining.methods import Explaining
 from csvm.api.labels import stored_names
 from csvm.api.parameters import jobs_from, naming_parameters, parameters_from
 from csvm.api.routing import Routing
@@ -37,7 +38,7 @@ class NotFittedError(CsvmError, AttributeError):
     """Stands in for scikit-learn's."""
 
 
-class Estimator(Options, Routing):
+class Estimator(Options, Routing, Explaining):
     """Its parameters are the fields of `Options`, and so the options of csvm-train."""
 
     task: ClassVar[str]
@@ -98,7 +99,7 @@ class Estimator(Options, Routing):
         return self._coefficients()[1]
 
     def _coefficients(self) -> tuple[np.ndarray, np.ndarray]:
-        from csvm.api.coefficients import coefficients_of
+        from csvm.api.explaining.coefficients import coefficients_of
 
         return coefficients_of(self._fitted(), self._first, self._width)
 
@@ -217,13 +218,17 @@ class Estimator(Options, Routing):
 
     def _apply(self, method: Callable[[Rows], np.ndarray], X: Any) -> np.ndarray:
         """One of the model's methods on new rows."""
-        encoding = self.model_.encoding
-        if not encoding or (rows := frames.new_rows(X, encoding)) is None:
-            rows = self._rows_in_order(X)
+        rows = self._new_rows(X)
         if len(rows) == 1:  # Setting up threads would take longer than the row does.
             return method(rows)
         with self._cores():
             return method(rows)
+
+    def _new_rows(self, X: Any) -> Rows:
+        encoding = self.model_.encoding
+        if not encoding or (rows := frames.new_rows(X, encoding)) is None:
+            return self._rows_in_order(X)
+        return rows
 
     def _rows_in_order(self, X: Any) -> Rows:
         numbered = None

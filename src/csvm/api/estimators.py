@@ -9,12 +9,21 @@ import numpy as np
 from csvm.api import inputs
 from csvm.api.base import Estimator
 from csvm.api.labels import Labels
-from csvm.api.parameters import parameters_from
+from csvm.api.parameters import naming_parameters, parameters_from
+from csvm.base.errors import CsvmError
 from csvm.learn.modes import learner_for
+from csvm.learn.options import PROBABILITY
 from csvm.model.kernel import KernelMachine
 from csvm.model.linear import LinearMachine
 from csvm.model.metrics import RegressionTally, accuracy
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
+from csvm.model.predictions import intervals_of, with_threshold
+
+
+def _probability(value: Any, name: str) -> float:
+    if not PROBABILITY.accepts(value):
+        raise CsvmError(f"{name} must be {PROBABILITY.wording}, not {value!r}.")
+    return float(value)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -54,10 +63,30 @@ class ClusteredSVC(Estimator):
             name_of = dict(zip(labels.numbers.tolist(), labels.classes.tolist(), strict=True))
             self.options_["class_weight"] = {name_of.get(n, n): w for n, w in weights.items()}
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class with the top score, which may not be the likeliest by `predict_proba`."""
-        numbers = self._apply(self._fitted().predict, X)
-        return self._labels.decode(numbers)
+    def _class_names(self) -> dict[float, Any]:
+        return dict(zip(self._labels.numbers.tolist(), self.classes_.tolist(), strict=True))
+
+    def _truth(self, y: Any, count: int) -> tuple[np.ndarray, dict[float, Any]]:
+        """Classes that the model lacks are numbered after its own."""
+        (given, numbers), names = Labels.encode(inputs.as_vector(y, count)), self._class_names()
+        number_of = {name: number for number, name in names.items()}
+        for name in given.classes.tolist():
+            names[number_of.setdefault(name, max(names) + 1)] = name
+        own = np.array([number_of[name] for name in given.classes.tolist()])
+        return own[given.numbers.searchsorted(numbers)], names
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability from which the second of two classes is predicted, if one is set."""
+        return self._fitted().threshold
+
+    def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
+        """By this `threshold` or the model's. With neither, the class with the top score."""
+        model = self._fitted()
+        if threshold is not None:
+            with naming_parameters():
+                model = with_threshold(model, _probability(threshold, "threshold"))
+        return self._labels.decode(self._apply(model.predict, X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """(rows, classes) in the order of `classes_`; for two, (rows,), positive for the second."""
@@ -131,6 +160,13 @@ class ClusteredSVR(Estimator):
     def predict(self, X: Any) -> np.ndarray:
         return self._apply(self._fitted().predict, X)
 
+    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+        """(rows, 2): ends that hold the target with probability `level`. Needs probability=True."""
+        model, level = self._fitted(), _probability(level, "level")
+        with naming_parameters():
+            intervals = intervals_of(model, level)
+        return self._apply(lambda rows: intervals.around(rows, model.predict(rows), level), X)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2, the share of the targets' variance that the predictions explain."""
         predicted, errors = self.predict(X), RegressionTally()
@@ -159,6 +195,7 @@ class OneClassSVM(Estimator):
     C: None = _unusable()
     epsilon: None = _unusable()
     class_weight: None = _unusable()
+    threshold: None = _unusable()
     balanced: bool = _unusable(False)
     paper: bool = _unusable(False)
     clusters: None = _unusable()

@@ -9,6 +9,7 @@ Advance = Callable[[float], None]
 Watcher = Callable[[str], AbstractContextManager[Advance]]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
 @contextmanager
@@ -19,6 +20,21 @@ def watched_by(watcher: Watcher | None) -> Iterator[None]:
         yield
     finally:
         _watcher.set(outer)
+
+
+@contextmanager
+def remarks_to(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def remark(text: str) -> None:
+    """Words to show beside the progress, until the next remark. Any thread may make one."""
+    if listener := _listener.get():
+        listener(text)
 
 
 @contextmanager

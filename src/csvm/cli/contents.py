@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from csvm.api.labels import Labels, stored_names
+from csvm.api.labels import Labels
 from csvm.features.clustering.clusters import Clusters
 from csvm.features.clustering.paper import PaperBlocks
 from csvm.features.step import fill_by_blocks
@@ -34,17 +34,6 @@ def class_names(model: Model) -> dict[float, str]:
         return {}
     labels = Labels.of(model)
     return dict(zip(labels.numbers.tolist(), map(spell, labels.classes.tolist()), strict=True))
-
-
-def feature_names(model: Model) -> dict[int, str]:
-    """Words for the features that came from a table or a data frame, by index."""
-    if model.encoding:
-        return model.encoding.feature_names()
-    origin = model.origin
-    if not origin.feature_names:
-        return {}
-    names = stored_names(origin.feature_names, origin.last_index + 1 - origin.first_index)
-    return dict(enumerate(map(str, names), origin.first_index))
 
 
 def support_vector_count(machine: Machine) -> int:

@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
+from csvm.api.explaining.coefficients import largest_weights
+from csvm.api.explaining.columns import columns_of, feature_names
+from csvm.base.errors import CsvmError
 from csvm.base.parallel import using_cores
 from csvm.cli import contents
 from csvm.cli.help import TABLE_FLAGS, Command, Guide
-from csvm.cli.output.results import aligned, printable
+from csvm.cli.output.results import aligned, class_name, printable, threshold_words
+from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import (
+    NewRows,
     read_for_training,
     suggesting_label,
     table_options,
@@ -28,7 +33,7 @@ from csvm.files.streams import STANDARD_STREAM, holds_table, reading
 from csvm.learn.options import spell
 from csvm.learn.quantity import is_quantity
 from csvm.model.blend import Blend
-from csvm.model.model import CLASSIFY, Model
+from csvm.model.model import CLASSIFY, ONE_CLASS, Model
 from csvm.rows import Rows
 from csvm.tables.encoding import Encoding
 
@@ -36,28 +41,60 @@ if TYPE_CHECKING:
     from csvm.tables.fitting import Fitted
 
 MOST_LISTED = 30
+_MOST_WEIGHTS = 15
+_SCORE = declared_option(
+    "metric", "The score to measure the cost in. Default: auc for two classes, accuracy, or r2."
+)
 _GUIDE = Guide(
-    groups={"Listing": "--all --no-labels", "Tables": TABLE_FLAGS},
+    groups={
+        "Listing": "--all --no-labels",
+        "Importance": "--importance --score",
+        "Tables": TABLE_FLAGS,
+    },
     examples={
         "Describe a model.": "csvm-info letter.model",
-        "Describe a LIBSVM-format file.": "csvm-info letter.train",
+        "Rank the columns that it relies on.": "csvm-info --importance letter.test letter.model",
         "See how a table's columns are read.": "csvm-info --label churn customers.csv",
     },
 )
 
 
-@click.command(cls=Command, guide=_GUIDE, context_settings=SETTINGS, no_args_is_help=True)
+@click.command(
+    cls=Command, guide=_GUIDE, context_settings=SETTINGS, no_args_is_help=True, params=[_SCORE]
+)
 @click.option(
-    "--all", "in_full", is_flag=True, help=f"List over {MOST_LISTED} classes or features."
+    "--importance",
+    "data_file",
+    metavar="DATA",
+    help="Rank the columns of DATA by what shuffling each costs the model in FILE.",
+)
+@click.option(
+    "--all", "in_full", is_flag=True, help=f"List over {MOST_LISTED} classes, features or weights."
 )
 @click.option("--no-labels", is_flag=True, help="The rows have no labels.")
 @table_options
 @version_option
 @click.argument("file")
-def command(file: str, in_full: bool, no_labels: bool, **roles: Any) -> None:
+def command(
+    file: str,
+    data_file: str | None,
+    metric: tuple[str, ...],
+    in_full: bool,
+    no_labels: bool,
+    **roles: Any,
+) -> None:
     """Describe a model, a LIBSVM-format file or a table. - is data on standard input."""
     most = None if in_full else MOST_LISTED
-    if _holds_model(file):
+    if len(metric) > bool(data_file):
+        raise CsvmError("--score goes with --importance, once.")
+    if data_file:
+        if roles["ignore"] or roles["categories"]:
+            raise CsvmError("--importance reads a table as its model does. Give only --label.")
+        model, label = read_model(file), "" if no_labels else roles["label"]
+        with using_cores(None), progress_bars(quiet=False):
+            source = NewRows(data_file, model, label, id_column="")
+            lines = _importances(model, source.whole(not no_labels), no_labels, metric, most)
+    elif _holds_model(file):
         lines = _describe_model(read_model(file), os.path.getsize(file), most)
     elif roles["label"] or (no_labels and (any(roles.values()) or holds_table(file))):
         with using_cores(None), progress_bars(quiet=False):
@@ -90,7 +127,7 @@ def _listed(words: list[str], most: int | None) -> str:
 
 def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
     origin, names = model.origin, contents.class_names(model)
-    encoding, features = model.encoding, contents.feature_names(model)
+    encoding, features = model.encoding, feature_names(model)
     labels = [
         f"{spell(label)} = {names[label]}" if names else spell(label)
         for label in model.labels.tolist()
@@ -110,12 +147,49 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Clusters": contents.cluster_count(model),
         "Support vectors": contents.support_vector_count(model.machine),
         "Probabilities": "yes" if model.has_probabilities else "no",
+        "Threshold": model.threshold is not None and threshold_words(model, names),
+        "Intervals": model.intervals and "yes",
         "Numbers stored": sum(array.size for array in contents.arrays_in(model)),
         "File size": f"{size} bytes",
     }
-    return _facts(facts) + (
-        _columns(encoding, {}, most) if encoding and not encoding.positional else []
+    columns = _columns(encoding, {}, most) if encoding and not encoding.positional else []
+    return _facts(facts) + columns + _weights(model, most and _MOST_WEIGHTS)
+
+
+def _weights(model: Model, most: int | None) -> list[str]:
+    try:
+        weights = largest_weights(model, most)
+    except AttributeError:  # It is not linear.
+        return []
+    features, names = feature_names(model), contents.class_names(model)
+    table = [["feature", "weight", "for class"]] + [
+        [
+            printable(features.get(index, str(index))),
+            f"{value:.4g}",
+            " over ".join(class_name(label, names) for label in labels),
+        ]
+        for index, labels, value in weights
+    ]
+    table = table if model.task == CLASSIFY else [row[:2] for row in table]
+    return ["", "The largest weights, after any scaling:", *aligned(table)] if weights else []
+
+
+def _importances(
+    model: Model, table: Table, no_labels: bool, metrics: tuple[str, ...], most: int | None
+) -> list[str]:
+    from csvm.learn.selection.importance import MOST_COLUMNS, importances
+
+    truth = None if no_labels or np.isnan(table.labels).all() else table.labels
+    with table.naming_lines():
+        found = importances(model, table.rows, truth, columns_of(model, table.rows), *metrics)
+    own = (
+        ", against the model's own predictions" if truth is None or model.task == ONE_CLASS else ""
     )
+    costs = [[printable(name), f"{cost:.4g}"] for name, cost in islice(found.costs.items(), most)]
+    lines = [f"{found.metric} = {found.score:g} on {found.rows} rows{own}"]
+    if found.untried:
+        lines.append(f"Only the {MOST_COLUMNS} columns that are most often non-zero are tried.")
+    return lines + _table(["column", "cost of shuffling"], costs, len(found.costs))
 
 
 def _describe_table(fitted: "Fitted", most: int | None) -> list[str]:

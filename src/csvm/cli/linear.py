@@ -31,7 +31,7 @@ plus .model, in the current folder.
 command.guide = Guide(
     groups={
         "LIBLINEAR's options": "-s -c -p -n -e -B -R -C -m",
-        "The model": "-b --no-labels --scale --hash-bits",
+        "The model": "-b --threshold --no-labels --scale --hash-bits",
     }
     | train.SHARED_GROUPS,
     examples={

@@ -11,7 +11,9 @@ from csvm.learn.options import DECLARED, FLAG, LIBSVM_KERNELS, Values, flag_of
 WEIGHT_FLAG = "-wLABEL"
 
 
-class _Declared(click.ParamType):
+class Checked(click.ParamType):
+    """Takes one of some values. `name` is a declared option's, or else a flag."""
+
     def __init__(self, name: str, values: Values) -> None:
         self.name, self.values = name, values
 
@@ -30,7 +32,7 @@ class _Declared(click.ParamType):
                 if self.values.number is int and value == int(value):  # Scripts write 3.0 for 3.
                     value = int(text) if text.isdecimal() else int(value)
         if not self.values.accepts(value):
-            source = flag_of(self.name) + (
+            source = (flag_of(self.name) if self.name in DECLARED else self.name) + (
                 f", or else {param.envvar}," if param and param.envvar else ""
             )
             raise CsvmError(f"{source} must be {self.values.wording}, not {text}.")
@@ -43,7 +45,7 @@ def declared_option(name: str, help: str | None = None) -> click.Option:
         [*flags, name.lower()],
         help=help or declared_help,
         is_flag=values is FLAG or None,  # To click, False makes the value optional.
-        type=None if values is FLAG else _Declared(name, values),
+        type=None if values is FLAG else Checked(name, values),
         multiple=name == "metric",
         envvar="CSVM_JOBS" if name == "jobs" else None,
     )

@@ -2,6 +2,7 @@
 
 import io
 import os
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +15,10 @@ from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import NewRows
 from csvm.files.model_file import read_model
 from csvm.files.streams import check_outputs, writing
+from csvm.model.model import Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Each format, and the metadata to drop so that the same input gives the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {
@@ -22,25 +27,36 @@ _FORMATS: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
 }
 _GUIDE = Guide(
-    groups={"The picture": "--trials --title", "Tables": "--label"},
+    groups={"The picture": "--report --trials --title", "Tables": "--label"},
     examples={
         "Draw a model over its test rows.": "csvm-plot letter.model letter.test letter.png",
+        "One page on how well it does.": "csvm-plot --report churn.model held-out.csv report.pdf",
         "Draw a search.": "csvm-plot --trials trials.csv trials.svg",
     },
 )
 
 
 @click.command(cls=Command, guide=_GUIDE, context_settings=SETTINGS, no_args_is_help=True)
+@click.option(
+    "--report",
+    is_flag=True,
+    help="Draw one page on how well the model does, and what it relies on.",
+)
 @click.option("--trials", metavar="FILE", help="Draw the search that csvm-train --trials recorded.")
 @click.option(
     "--label", metavar="NAME", help="A table's column of labels. Default: as in training."
 )
-@click.option("--title", help="The heading. Default: the model's or best trial's options.")
+@click.option("--title", help="The heading. Default: the options, or words for a report.")
 @version_option
 @click.argument("inputs", nargs=-1, metavar="[MODEL_FILE DATA_FILE]")
 @click.argument("picture")
 def command(
-    inputs: tuple[str, ...], picture: str, trials: str | None, title: str | None, label: str | None
+    inputs: tuple[str, ...],
+    picture: str,
+    report: bool,
+    trials: str | None,
+    title: str | None,
+    label: str | None,
 ) -> None:
     """Draw a model's decision regions, with a data file's rows and the clusters' centres.
 
@@ -48,6 +64,8 @@ def command(
     """
     if len(inputs) != (0 if trials else 2):
         raise click.UsageError("Give MODEL_FILE DATA_FILE PICTURE, or --trials FILE PICTURE.")
+    if report and trials:
+        raise CsvmError("--report and --trials are different pictures. Give one.")
     kind = os.path.splitext(picture)[1][1:].lower()
     if kind not in _FORMATS:
         raise CsvmError(f"can't tell how to draw {picture}. End its name in .png, .svg or .pdf.")
@@ -61,16 +79,28 @@ def command(
 
             figure = draw_trials(read_trials(trials), title)
         else:
-            from csvm.cli.plotting.draw_model import draw_model
-
             model = read_model(inputs[0])
-            source = NewRows(inputs[1], model, label, id_column="")
-            figure = draw_model(model, source.whole(), title, source.class_names())
+            figure = _of_model(model, NewRows(inputs[1], model, label, id_column=""), report, title)
     drawn = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "csvm"}):
         figure.savefig(drawn, format=kind, dpi=130, metadata=_FORMATS[kind])
     with writing(picture) as stream:
         stream.write(drawn.getvalue())
+
+
+def _of_model(model: Model, source: NewRows, report: bool, title: str | None) -> "Figure":
+    table = source.whole()
+    if not report:
+        from csvm.cli.plotting.draw_model import draw_model
+
+        return draw_model(model, table, title, source.class_names())
+    from csvm.api.explaining.columns import columns_of
+    from csvm.api.explaining.page import report_page
+    from csvm.cli.contents import class_names
+
+    columns, names = columns_of(model, table.rows), source.class_names() or class_names(model)
+    with table.naming_lines():
+        return report_page(model, table.rows, table.labels, columns, names, title)
 
 
 def main() -> None:

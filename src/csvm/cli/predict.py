@@ -13,7 +13,7 @@ from csvm.cli.help import Command, Guide
 from csvm.cli.output import results
 from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
 from csvm.cli.output.mismatch import MismatchCheck
-from csvm.cli.parameters import declared_option
+from csvm.cli.parameters import Checked, declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import NewRows
@@ -28,14 +28,23 @@ from csvm.files.streams import (
     writing,
 )
 from csvm.learn.modes import LIBLINEAR, original_of
-from csvm.model.metrics import ClassTally, RegressionTally, check_score
+from csvm.learn.options import PROBABILITY
+from csvm.model.metrics import (
+    OF_PROBABILITIES,
+    OF_RANKS,
+    ClassTally,
+    Coverage,
+    RegressionTally,
+    check_score,
+)
 from csvm.model.model import REGRESS, Model
-from csvm.model.predictions import Predictions, predict
+from csvm.model.predictions import Predictions, intervals_of, predict, with_threshold
+from csvm.model.report import summary
 
 _VALUES_AT_ONCE = 1 << 22
 _GUIDE = Guide(
     groups={
-        "What to write": "-b --decision-values",
+        "What to write": "-b --threshold --interval --decision-values",
         "Scoring": "--score --report --json --no-labels",
         "Tables": "--label --id",
         "Running": "--jobs -q",
@@ -64,8 +73,23 @@ _GUIDE = Guide(
         declared_option("jobs"),
     ],
 )
+@click.option(
+    "--threshold",
+    type=Checked("--threshold", PROBABILITY),
+    metavar="P",
+    help="Of two classes, predict the larger label from this probability up. "
+    "Default: as in training.",
+)
+@click.option(
+    "--interval",
+    "level",
+    type=Checked("--interval", PROBABILITY),
+    metavar="P",
+    help="For a regression trained with -b 1, add the low and high end of an interval that holds "
+    "the true value with this probability.",
+)
 @click.option("--decision-values", is_flag=True, help="Write them after each prediction.")
-@click.option("--report", is_flag=True, help="Print each class's figures and the confusion matrix.")
+@click.option("--report", is_flag=True, help="Print each class's figures and the confusions.")
 @click.option(
     "--json", "as_json", is_flag=True, help="Print the results as JSON, and nothing else."
 )
@@ -89,6 +113,8 @@ def command(
     probability: int | None,
     metric: tuple[str, ...],
     jobs: int | None,
+    threshold: float | None,
+    level: float | None,
     decision_values: bool,
     report: bool,
     as_json: bool,
@@ -110,8 +136,10 @@ def command(
     check_outputs([output_file], [test_file, model_file])
     model = read_model(model_file)
     _check_request(model, model_file, bool(probability), metrics)
+    model = with_threshold(model, threshold) if threshold else model
+    intervals, coverage = intervals_of(model, level) if level else None, Coverage()
     tally = RegressionTally() if model.task == REGRESS else ClassTally(model.labels)
-    wants_scores = decision_values or "auc" in metrics or "log-loss" in metrics
+    wants_scores = decision_values or not (OF_RANKS | OF_PROBABILITIES).isdisjoint(metrics)
     rows_at_once = (
         _VALUES_AT_ONCE // (model.outputs + 1) + 1 if wants_scores or probability else None
     )
@@ -129,6 +157,8 @@ def command(
         for table in source.blocks(not no_labels, rows_at_once, serving):
             with table.naming_lines():
                 predicted = predict(model, table.rows, wants_scores, bool(probability))
+            if intervals and level:
+                predicted.intervals = intervals.around(table.rows, predicted.values, level)
             answers.write(
                 predicted if decision_values else replace(predicted, scores=None), table.ids
             )
@@ -138,6 +168,8 @@ def command(
             mismatch.add(table)
             if not no_labels:
                 _count(tally, table, predicted, model, metrics)
+                if predicted.intervals is not None:
+                    coverage.add(table.labels, predicted.intervals)
         mismatch.warn()
         if not tally.count and (metrics or report or label):
             raise CsvmError(
@@ -147,14 +179,13 @@ def command(
             warn(f"{rows - tally.count} of {rows} rows have no label, and are not scored.")
         names = source.class_names()
         if as_json:
-            summary = (
-                results.as_json(tally, metrics, report, names) if tally.count else {"rows": rows}
-            )
-            lines = [json.dumps(summary)]
+            found = summary(tally, metrics, report, names) if tally.count else {"rows": rows}
+            lines = [json.dumps(found | ({"coverage": coverage.share} if coverage.count else {}))]
         else:
-            lines = (
-                [] if quiet or not tally.count else _usual_lines(model, tally, bool(probability))
-            )
+            lines = []
+            if tally.count and not quiet:
+                lines = _usual_lines(model, tally, bool(probability), bool(level), names)
+                lines += [results.coverage_line(coverage)] if coverage.count else []
             lines += [f"{name} = {tally.score(name):g}" for name in metrics]
             lines += results.report_lines(tally, names) if report else []
     if lines:
@@ -173,8 +204,9 @@ def _answers(output: BinaryIO, path: str, model: Model, source: NewRows) -> Plai
 def _check_request(model: Model, name: str, probability: bool, metrics: tuple[str, ...]) -> None:
     for metric in metrics:
         check_score(metric, model.task == REGRESS)
-    if (probability or "log-loss" in metrics) and not model.has_probabilities:
-        asked = "-b 1" if probability else "--score log-loss"
+    needing = [f"--score {metric}" for metric in metrics if metric in OF_PROBABILITIES]
+    if (probability or needing) and not model.has_probabilities:
+        asked = "-b 1" if probability else needing[0]
         liblinear = original_of(model.origin.mode) == LIBLINEAR
         remedy = "-s 0, or -b 1" if liblinear and model.task != REGRESS else "-b 1"
         raise CsvmError(
@@ -197,16 +229,26 @@ def _count(
     if isinstance(tally, RegressionTally) or predicted.scores is None:
         tally.add(labels, values)
     else:
-        class_scores = model.class_scores(predicted.scores[known]) if "auc" in metrics else None
-        chances = model.probabilities(predicted.scores[known]) if "log-loss" in metrics else None
+        scores = predicted.scores[known]
+        class_scores = model.class_scores(scores) if OF_RANKS.intersection(metrics) else None
+        chances = model.probabilities(scores) if OF_PROBABILITIES.intersection(metrics) else None
         tally.add(labels, values, class_scores, chances)
 
 
-def _usual_lines(model: Model, tally: results.Tally, probability: bool) -> list[str]:
+def _usual_lines(
+    model: Model, tally: results.Tally, probability: bool, intervals: bool, names: dict[float, str]
+) -> list[str]:
     liblinear, lines = original_of(model.origin.mode) == LIBLINEAR, []
     if probability and model.laplace_scale is not None:
         lines = results.laplace_lines(model.laplace_scale)
-    elif not probability and model.has_probabilities and model.outputs and not liblinear:
+    elif model.threshold is not None:
+        lines = [f"Threshold: {results.threshold_words(model, names)}"]
+    elif (
+        not (probability or intervals)
+        and model.has_probabilities
+        and model.outputs
+        and not liblinear
+    ):
         lines = ["Model supports probability estimates, but disabled in prediction."]
     return lines + results.test_lines(tally, liblinear)
 

@@ -51,7 +51,8 @@ if TYPE_CHECKING:
 SHARED_GROUPS = {
     "Tables": TABLE_FLAGS,
     "Weights": "-wLABEL --balanced -W",
-    "Validating and tuning": "-v --score --predictions --group-by-qid --tune --time --trials",
+    "Validating and tuning": "-v --score --report --predictions --group-by-qid "
+    "--tune --time --trials",
     "Running": "--text-model --seed --jobs --scheduler -q",
 }
 SHARED_DEFAULTS = {
@@ -62,7 +63,7 @@ SHARED_DEFAULTS = {
 }
 _GUIDE = Guide(
     groups={
-        "The task": "-s -b --effort -c -p -n -e --no-labels --scale --liblinear",
+        "The task": "-s -b --threshold --effort -c -p -n -e --no-labels --scale --liblinear",
         "Tables": TABLE_FLAGS,
         "Clusters (default: by the data)": "-k --lambda --overlap --distance --loss --paper",
         "Kernels": "-t -g -d -r -m -h",
@@ -110,6 +111,9 @@ _GUIDE = Guide(
 @click.option("--no-labels", is_flag=True, help="The rows have no labels. For one-class models.")
 @click.option("--group-by-qid", is_flag=True, help="Keep rows with the same qid in one fold.")
 @click.option("--predictions", metavar="FILE", help="With -v, write out-of-fold predictions.")
+@click.option(
+    "--report", is_flag=True, help="With -v, print each class's figures and the confusions."
+)
 @click.option("--trials", metavar="FILE", help="With --tune, write every trial as CSV.")
 @click.option("-C", "searching", is_flag=True, help="With --liblinear, search for C. No model.")
 @click.option("--text-model", is_flag=True, help="Write LIBSVM's or LIBLINEAR's model format.")
@@ -124,6 +128,7 @@ def command(
     no_labels: bool,
     group_by_qid: bool,
     predictions: str | None,
+    report: bool,
     trials: str | None,
     searching: bool,
     text_model: bool,
@@ -148,13 +153,19 @@ def command(
     validating = searching or (options.folds is not None and not options.tune)
     if searching and (predictions or options.metric):
         raise CsvmError("-C takes neither --predictions nor --score. Use -v or --tune.")
+    if searching and (report or options.threshold):
+        raise CsvmError("-C takes neither --report nor --threshold. Use -v or --tune.")
+    if report and not validating:
+        raise CsvmError("--report describes what -v predicts, so it needs -v, without --tune.")
     if predictions and not validating:
         raise CsvmError("--predictions writes what -v predicts, so it needs -v, without --tune.")
     if trials and not options.tune:
         raise CsvmError("--trials records a search, so it needs --tune.")
     if options.metric and not (validating or options.tune):
         raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
-    if group_by_qid and not (validating or options.tune or options.probability):
+    if group_by_qid and not (
+        validating or options.tune or options.probability or options.threshold
+    ):
         raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
     task = learner_for(options).task(options)
     if no_labels and task != ONE_CLASS:
@@ -206,6 +217,7 @@ def command(
                 tally = held_out.tally(problem.targets, problem)
                 names = metrics or [None]
                 lines = [line for name in names for line in results.validation_lines(tally, name)]
+                lines += results.report_lines(tally, _class_names(fitted)) if report else []
                 if predictions:
                     predicted = Predictions(held_out.values, None, held_out.probabilities)
                     _write_predictions(predictions, predicted, problem, table, fitted)
@@ -277,7 +289,13 @@ def _train(
     ending = []
     if trained.model.laplace_scale is not None:
         ending = results.laplace_lines(trained.model.laplace_scale, " ")
+    if trained.model.threshold is not None:
+        ending = [f"Threshold: {results.threshold_words(trained.model, _class_names(fitted))}"]
     return chain(lines, trained.log, ending, [f"Options: {trained.model.origin.options}"])
+
+
+def _class_names(fitted: "Fitted | None") -> dict[float, str]:
+    return fitted.classes.names if fitted and fitted.classes else {}
 
 
 def _write_predictions(
@@ -286,7 +304,7 @@ def _write_predictions(
     with writing(path) as stream:
         answers = PlainAnswers(stream, problem.task, problem.labels)
         if fitted:
-            names = fitted.classes.names if fitted.classes else {}
+            names = _class_names(fitted)
             answers = TableAnswers(
                 stream, problem.task, problem.labels, names, fitted.encoding.id, separator_for(path)
             )

@@ -11,12 +11,15 @@ def probability_header(task: str, labels: np.ndarray) -> bytes:
     return b" ".join([b"labels", *(b"%.17g" % label for label in labels.tolist())]) + b"\n"
 
 
-def prediction_lines(values: np.ndarray, *extras: np.ndarray | None) -> bytes:
-    """Each row's prediction in full, then the columns of `extras` to six digits."""
-    columns = [extra for extra in extras if extra is not None]
+def prediction_lines(
+    values: np.ndarray, *extras: np.ndarray | None, intervals: np.ndarray | None = None
+) -> bytes:
+    """Each row's prediction and interval in full, then the columns of `extras` to six digits."""
+    columns = [extra for extra in (intervals, *extras) if extra is not None]
     whole = bool((abs(values) <= 2**31).all() and (values == np.rint(values)).all())
     if whole and not columns:  # Labels: integers format several times faster.
         return b"%d\n" * len(values) % tuple(values.astype(np.int64).tolist())
     table = np.column_stack([values, *columns])
-    line = b"%.17g" + b" %g" * (table.shape[1] - 1) + b"\n"
+    full = 1 if intervals is None else 3
+    line = b" ".join([b"%.17g"] * full + [b"%g"] * (table.shape[1] - full)) + b"\n"
     return line * len(table) % tuple(table.ravel().tolist())

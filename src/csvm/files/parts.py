@@ -36,6 +36,10 @@ PARTS = {
     "Centres": Part("features.clustering.kmeans.Centres", "centres coarse lists"),
     "Clusters": Part("features.clustering.clusters.Clusters", "space centres radii overlap"),
     "Columns": Part("features.columns.Columns", "used"),
+    "ConformalIntervals": Part(
+        "model.calibration.conformal.ConformalIntervals",
+        "columns centre unit trees scales levels quantiles",
+    ),
     "DenseRows": Part("rows.DenseRows", "values first"),
     "DenseScaling": Part(
         "features.scaling.dense.DenseScaling",
@@ -71,7 +75,7 @@ PARTS = {
     "Model": Part(
         "model.model.Model",
         "task labels steps machine origin calibration laplace_scale",
-        added="training_range encoding",
+        added="training_range encoding threshold intervals",
     ),
     "NoChoice": Part("model.machine.NoChoice"),
     "Nystroem": Part("features.maps.nystroem.Nystroem", "kernel columns landmarks"),

@@ -114,7 +114,7 @@ class Learner(ABC, Generic[S]):
         return next((number for number, its in self.tasks.items() if its == task), None)
 
     def gives_probabilities(self, options: Options) -> bool:
-        return bool(options.probability)
+        return bool(options.probability or options.threshold)
 
     def resolve(self, problem: Problem, options: Options) -> Options:
         """Make, from the raw rows, any choice that decides the preparation or even the mode."""
@@ -181,10 +181,10 @@ class Learner(ABC, Generic[S]):
             yield self.completed(problem, fit, options)
 
     def completed(self, problem: Problem, fit: Fit, options: Options) -> Trained:
-        """A fit's model, with probabilities if the options ask for them."""
+        """A fit's model, with the probabilities, intervals or threshold that are asked for."""
         model = self.assemble(problem, fit)
-        if options.probability and not model.has_probabilities:
-            self._calibrate(model, problem, fit)
+        if options.probability or options.threshold:
+            self._calibrate(model, problem, fit, options)
         return Trained(model, fit.options, fit.log)
 
     def models(self, problem: Problem, path: Sequence[Options]) -> Iterator[Model]:
@@ -232,16 +232,21 @@ class Learner(ABC, Generic[S]):
         for fit in self.fit_path(prepared, settings):
             yield replace(fit, steps=steps + fit.steps)
 
-    def _calibrate(self, model: Model, problem: Problem, fit: Fit) -> None:
-        from csvm.learn.selection.calibration import calibrate, held_out_scores
+    def _calibrate(self, model: Model, problem: Problem, fit: Fit, options: Options) -> None:
+        from csvm.learn.selection.calibration import complete
+
+        if len(problem) == 1 and problem.task == REGRESS:
+            model.laplace_scale = 0.0
+        else:
+            complete(model, options, partial(self._held_out_scores, model, problem, fit))
+
+    def _held_out_scores(self, model: Model, problem: Problem, fit: Fit) -> HeldOutScores:
+        from csvm.learn.selection.calibration import held_out_scores
         from csvm.learn.selection.folds import FOLDS, choose_folds
 
         if fit.held_out is not None:
-            calibrate(model, fit.held_out)
-        elif len(problem) == 1:
-            model.laplace_scale = 0.0
-        else:
-            options = replace(fit.options, probability=None, metric=None)
-            folds = choose_folds(problem, FOLDS, options.seed, self.stratifies)
-            validate = partial(self.validate, problem, options, folds)
-            calibrate(model, held_out_scores(validate, model, problem, folds))
+            return fit.held_out
+        options = replace(fit.options, probability=None, threshold=None, metric=None)
+        folds = choose_folds(problem, FOLDS, options.seed, self.stratifies)
+        validate = partial(self.validate, problem, options, folds)
+        return held_out_scores(validate, model, problem, folds)

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from csvm.base.errors import CsvmError
+from csvm.model.metrics import CLASS_SCORES, REGRESSION_SCORES
 
 C_SVC, NU_SVC, ONE_CLASS_SVM, EPSILON_SVR, NU_SVR = range(5)  # LIBSVM's -s.
 KERNEL_ONLY = (NU_SVC, ONE_CLASS_SVM, NU_SVR)
@@ -14,7 +15,7 @@ LIBSVM_KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 OTHER_KERNELS = ("laplacian", "cauchy", "chi2", "intersection", "js", "hellinger", "exp-chi2")
 MAPS = ("auto", "exact", "fourier", "nystroem", "additive", "powerset")
 DISTANCES = ("plain", "diagonal", "full")
-SCORES = ("accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "mse", "mae", "r2")
+SCORES = (*CLASS_SCORES, *REGRESSION_SCORES)
 MOST_CLUSTERS, MOST_OVERLAP, MOST_COMPONENTS, HIGHEST_DEGREE = 1_000_000, 256, 1_000_000, 1000
 MOST_EFFORT = 8
 
@@ -48,6 +49,7 @@ NUMBER = Values("a number", float)
 POSITIVE = Values("a number above 0", float, lambda value: value > 0)
 NOT_NEGATIVE = Values("a number of 0 or more", float, lambda value: value >= 0)
 SHARE = Values("above 0 and at most 1", float, lambda value: 0 < value <= 1)
+PROBABILITY = Values("above 0 and below 1", float, lambda value: 0 < value < 1)
 ZERO_OR_ONE = Values("0 or 1", int, lambda value: value in (0, 1))
 ADDRESS = Values("an address such as tcp://host:8786", str)
 FLAG = Values("True or False", bool, lambda value: value in (0, 1))
@@ -112,7 +114,15 @@ class Options:
         "-m", POSITIVE, "MB for exact kernel values. With --liblinear, threads.")
     shrinking: int | None = _option(
         "-h", ZERO_OR_ONE, "Shrinking, as in LIBSVM. The answer is the same.")
-    probability: int | None = _option("-b", ZERO_OR_ONE, "1 also fits probabilities.")
+    probability: int | None = _option(
+        "-b", ZERO_OR_ONE, "1 also fits probabilities, or a regression's intervals.")
+    threshold: float | str | None = _option(
+        "--threshold", PROBABILITY._replace(
+            wording="above 0 and below 1, or f1 or balanced-accuracy",
+            words=("f1", "balanced-accuracy")),
+        "Of two classes, predict the larger label from this probability up. f1 or "
+        "balanced-accuracy chooses the cut on held-out rows.",
+        adds=Part("a threshold", "Leave out --threshold"))
     effort: int | None = _option(
         "--effort", whole(1, MOST_EFFORT),
         "About how many times the usual work the default model may do. --tune takes the most.")

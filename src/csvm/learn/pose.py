@@ -8,7 +8,7 @@ from csvm.learn.modes import learner_for
 from csvm.learn.options import Options, spell
 from csvm.learn.problem import Problem
 from csvm.learn.quantity import FEWEST_LEVELS, is_quantity
-from csvm.model.metrics import check_score
+from csvm.model.metrics import OF_PROBABILITIES, check_score
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.rows import Rows
 
@@ -16,12 +16,14 @@ MOST_CLASSES = 100_000
 
 
 def check_metric(options: Options) -> None:
-    """Refuse a --score that these options' models cannot be given."""
+    """Refuse a --score or a --threshold that these options' models cannot be given."""
     learner = learner_for(options)
     if options.metric:
         check_score(options.metric, learner.task(options) == REGRESS)
-    if options.metric == "log-loss" and not learner.gives_probabilities(options):
-        raise CsvmError("--score log-loss needs probabilities. Add -b 1.")
+    if options.metric in OF_PROBABILITIES and not learner.gives_probabilities(options):
+        raise CsvmError(f"--score {options.metric} needs probabilities. Add -b 1.")
+    if options.threshold and (task := learner.task(options)) != CLASSIFY:
+        raise CsvmError(f"--threshold chooses between two classes, and {task} has none.")
 
 
 def pose(
@@ -51,6 +53,8 @@ def pose(
         raise CsvmError("the weights are too large to add up. Lower those of -W or -w.")
     if total == 0:
         raise CsvmError("every row has weight zero, so there is nothing to learn from.")
+    if options.threshold and (count := np.count_nonzero(problem.weighted_classes)) != 2:
+        raise CsvmError(f"--threshold needs two classes, and the rows have {count}.")
     if task == CLASSIFY and len(left := labels[problem.weighted_classes]) == 1:
         warn(f"training data in only one class: the model always predicts {left[0]:.0f}.")
     learner.check_problem(problem, options)

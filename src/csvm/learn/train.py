@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from csvm.base.errors import CsvmError, warn
+from csvm.base.progress import remark
 from csvm.learn.learner import Learner
 from csvm.learn.modes import check_options, learner_for, mode_of
 from csvm.learn.options import Options
@@ -94,5 +95,6 @@ def tune(problem: Problem, options: Options, scaled: bool = False) -> Search:
         learner, resolved = resolve(problem, options)
         with np.errstate(all="ignore"):
             search = learner.tune(problem, resolved)
+        remark("")
     best = search.best if search.winner else options
     return replace(search, best=replace(best, tune=False, time_limit=None))

@@ -3,23 +3,31 @@
 import math
 import sys
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from csvm.base.errors import CsvmError
+from csvm.model.curves import Curve
 
-LOWER_IS_BETTER = ("log-loss", "mse", "mae")
+CLASS_SCORES = (
+    "accuracy", "balanced-accuracy", "f1", "auc", "average-precision", "log-loss", "brier",
+)  # fmt: skip
+REGRESSION_SCORES = ("mse", "mae", "r2")
+OF_RANKS = frozenset({"auc", "average-precision"})  # These need decision values,
+OF_PROBABILITIES = frozenset({"log-loss", "brier"})  # and these probabilities.
+LOWER_IS_BETTER = ("log-loss", "brier", "mse", "mae")
 _SMALLEST_PROBABILITY = 1e-15
 
 
 def check_score(name: str, regression: bool) -> None:
     """Refuse a --score that is for the other task."""
-    if (name in ("mse", "mae", "r2")) != regression:
-        choices = (
-            "mse, mae or r2" if regression else "accuracy, balanced-accuracy, f1, auc or log-loss"
-        )
+    *some, last = choices = REGRESSION_SCORES if regression else CLASS_SCORES
+    if name not in choices:
         task = "regression" if regression else "classification"
-        raise CsvmError(f"--score {name} does not apply to {task}. Use {choices}.")
+        raise CsvmError(
+            f"--score {name} does not apply to {task}. Use {', '.join(some)} or {last}."
+        )
 
 
 def accuracy(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -79,14 +87,30 @@ class RegressionTally:
         return (squared * self._unit if name == "mse" else absolute) / self._weight * self._unit
 
 
+class Coverage:
+    """How many targets lie within their intervals."""
+
+    def __init__(self) -> None:
+        self.count = self.inside = 0
+
+    def add(self, truth: np.ndarray, ends: np.ndarray) -> None:
+        """`ends` is (rows, 2). A target of NaN is not counted."""
+        self.count += int(np.count_nonzero(~np.isnan(truth)))
+        self.inside += int(np.count_nonzero((ends[:, 0] <= truth) & (truth <= ends[:, 1])))
+
+    @property
+    def share(self) -> float:
+        return self.inside / self.count
+
+
 class ClassTally:
-    """The confusion matrix, and what auc and log-loss need besides."""
+    """The confusion matrix, and what the scores of ranks and of probabilities need besides."""
 
     def __init__(self, labels: np.ndarray) -> None:
         self.labels = labels
         self.confusion: Counter[tuple[float, float]] = Counter()  # (truth, prediction): rows
         self.count = self.correct = 0
-        self._log_loss = 0.0
+        self._losses = dict.fromkeys(OF_PROBABILITIES, 0.0)
         self._ranked: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(
@@ -96,7 +120,7 @@ class ClassTally:
         class_scores: np.ndarray | None = None,
         probabilities: np.ndarray | None = None,
     ) -> None:
-        """`class_scores` are kept, for auc; columns follow `labels`."""
+        """`class_scores` are kept, to be ranked; columns follow `labels`."""
         right = truth == values
         self.count += len(truth)
         self.correct += int(np.count_nonzero(right))
@@ -109,7 +133,18 @@ class ClassTally:
             self._ranked.append((truth, class_scores))
         if probabilities is not None:
             of_truth = (probabilities * (truth[:, None] == self.labels)).sum(axis=1)
-            self._log_loss -= np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)).sum()
+            self._losses["log-loss"] -= np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)).sum()
+            squares = (np.square(probabilities).sum(axis=1) - 2 * of_truth + 1).clip(0)
+            self._losses["brier"] += squares.sum() / (2 if len(self.labels) == 2 else 1)
+
+    def matrix(self, labels: list[float]) -> list[list[int]]:
+        """A row for each true label, and a column for each predicted one."""
+        return [[self.confusion.get((truth, value), 0) for value in labels] for truth in labels]
+
+    def confusions(self) -> list[tuple[float, float, int]]:
+        """Each mistake's true label, predicted label and rows, the commonest first."""
+        wrong = [(*pair, count) for pair, count in self.confusion.items() if pair[0] != pair[1]]
+        return sorted(wrong, key=lambda one: (-one[2], one))
 
     def per_class(self) -> dict[float, dict[str, float]]:
         """Precision, recall, f1 and rows of each label that is true or predicted somewhere."""
@@ -133,10 +168,10 @@ class ClassTally:
         if name == "accuracy":
             truth, predicted = np.array(list(self.confusion)).T
             return accuracy(truth, predicted, np.array(list(self.confusion.values())))
-        if name == "log-loss":
-            return float(self._log_loss / self.count)
-        if name == "auc":
-            return self._auc()
+        if name in OF_PROBABILITIES:
+            return float(self._losses[name] / self.count)
+        if name in OF_RANKS:
+            return self._area(name)
         classes = self.per_class()
         if name == "balanced-accuracy":
             return float(np.mean([one["recall"] for one in classes.values() if one["rows"]]))
@@ -144,15 +179,15 @@ class ClassTally:
             return classes.get(float(self.labels.max()), {"f1": 0.0})["f1"]
         return float(np.mean([one["f1"] for one in classes.values()]))
 
-    def _auc(self) -> float:
-        """The mean over classes of the chance that a member outscores a non-member."""
+    def curves(self) -> Iterator[tuple[float, Curve]]:
+        """Each class against the rest, if both have rows. Of two classes, only the larger label."""
         truth, scores = (np.concatenate(part) for part in zip(*self._ranked, strict=True))
-        areas = []
-        for label, column in zip(self.labels, scores.T, strict=True):
-            members, rest = column[truth == label], np.sort(column[truth != label])
-            if len(members) and len(rest):
-                below = np.searchsorted(rest, members) + np.searchsorted(rest, members, "right")
-                areas.append(below.mean() / (2 * len(rest)))
-        if not areas:
-            raise CsvmError("--score auc needs rows of at least two classes.")
+        for label, column in zip(self.labels.tolist(), scores.T, strict=True):
+            wanted = len(self.labels) != 2 or label == self.labels.max()
+            if wanted and 0 < np.count_nonzero(members := truth == label) < len(truth):
+                yield label, Curve.of(column, members)
+
+    def _area(self, name: str) -> float:
+        if not (areas := [curve.score(name) for _, curve in self.curves()]):
+            raise CsvmError(f"--score {name} needs rows of at least two classes.")
         return math.fsum(areas) / len(areas)

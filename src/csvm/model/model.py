@@ -7,6 +7,7 @@ import numpy as np
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.stored import Stored, require, require_array
 from csvm.features.step import Step, fill_by_blocks
+from csvm.model.calibration.intervals import Intervals
 from csvm.model.calibration.sigmoids import Calibration
 from csvm.model.machine import Machine
 from csvm.model.training_range import TrainingRange
@@ -42,6 +43,13 @@ class Model(Stored):
     laplace_scale: float | None = None  # Of a regression's held-out residuals.
     training_range: TrainingRange | None = None
     encoding: Encoding | None = None  # How a table's columns become raw rows.
+    threshold: float | None = None  # The probability from which the larger of two labels wins.
+    intervals: Intervals | None = None
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the position of the one that a threshold and f1 are about."""
+        return int(self.labels.argmax())
 
     @property
     def outputs(self) -> int:
@@ -58,7 +66,7 @@ class Model(Stored):
 
     def predict(self, rows: Rows) -> np.ndarray:
         """Labels or values for raw rows, without ever holding all their scores."""
-        if self.machine.finds_winners:
+        if self.machine.finds_winners and self.threshold is None:
             size = min([self.machine.block_rows, *(step.block_rows for step in self.steps)])
             return self.labels[fill_by_blocks(self._winners, rows, 1, np.int64, size).ravel()]
         if len(rows) == 1:
@@ -73,6 +81,9 @@ class Model(Stored):
         """The prediction that each row of scores makes. Ties go as they do in LIBSVM."""
         if self.task == REGRESS:
             return scores[:, 0]
+        if self.threshold is not None:
+            reached = self.probabilities(scores)[:, self.positive] >= self.threshold
+            return np.sort(self.labels).take(reached)
         if len(self.labels) == 2:
             return self.labels.take(scores[:, 0] <= 0)
         return self.labels[self.class_scores(scores).argmax(axis=1)]
@@ -146,3 +157,9 @@ class Model(Stored):
         if self.calibration is not None:
             require(self.task != REGRESS, "a regression has class probabilities")
             self.calibration.check(self.outputs)
+        if self.threshold is not None:
+            two = self.task == CLASSIFY and len(self.labels) == 2
+            require(two and self.calibration, "its threshold has no probability to cut")
+        if self.intervals is not None:
+            require(self.task == REGRESS, "only a regression has intervals")
+            self.intervals.check(RAW_WIDTH)

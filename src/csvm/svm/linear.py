@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from csvm.api.coefficients import coefficients_of
+from csvm.api.explaining.coefficients import coefficients_of
 from csvm.api.inputs import as_numbers, as_rows
 from csvm.base.errors import CsvmError
 from csvm.learn.modes import check_options, learner_for

@@ -31,8 +31,9 @@ class PlainAnswers:
         if not self._started and predicted.probabilities is not None:
             self.stream.write(probability_header(self.task, self.labels))
         self._started = True
+        extras = predicted.probabilities, predicted.scores
         self.stream.write(
-            prediction_lines(predicted.values, predicted.probabilities, predicted.scores)
+            prediction_lines(predicted.values, *extras, intervals=predicted.intervals)
         )
 
 
@@ -74,6 +75,8 @@ class TableAnswers(PlainAnswers):
         else:
             form = "%r" if self.task == REGRESS else "%d"
             columns.append(Column("prediction", predicted.values, form))
+        if (ends := predicted.intervals) is not None:
+            columns += [Column("low", ends[:, 0], "%r"), Column("high", ends[:, 1], "%r")]
         names = list(self._names.values())
         if (chances := predicted.probabilities) is not None:
             columns += [Column(f"probability_{names[at]}", chances[:, at]) for at in self._order]

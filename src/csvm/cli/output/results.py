@@ -1,12 +1,17 @@
 """Result lines, worded as LIBSVM and LIBLINEAR word them."""
 
-import math
-
-from csvm.base.errors import warn
-from csvm.model.metrics import LOWER_IS_BETTER, ClassTally, RegressionTally
+from csvm.model.metrics import (
+    LOWER_IS_BETTER,
+    REGRESSION_SCORES,
+    ClassTally,
+    Coverage,
+    RegressionTally,
+)
+from csvm.model.model import Model
+from csvm.model.report import MOST_CONFUSIONS
 
 Tally = ClassTally | RegressionTally
-MOST_IN_MATRIX = 2000
+_WIDEST_MATRIX = 30
 
 
 def test_lines(tally: Tally, liblinear: bool) -> list[str]:
@@ -43,32 +48,41 @@ def laplace_lines(scale: float, gap: str = "") -> list[str]:
     ]
 
 
+def coverage_line(coverage: Coverage) -> str:
+    return f"Interval coverage = {100 * coverage.share:g}% ({coverage.inside}/{coverage.count})"
+
+
+def class_name(label: float, class_names: dict[float, str]) -> str:
+    return printable(class_names.get(label, f"{label:.17g}"))
+
+
+def threshold_words(model: Model, class_names: dict[float, str]) -> str:
+    name = class_name(model.labels[model.positive], class_names)
+    return f"predicts {name} from a probability of {model.threshold:g}"
+
+
 def report_lines(tally: Tally, class_names: dict[float, str]) -> list[str]:
-    """Each class's figures and the confusion matrix, or a regression's errors."""
+    """Each class's figures, then the confusion matrix or its worst; or a regression's errors."""
     if isinstance(tally, RegressionTally):
-        return [f"{name} = {tally.score(name):g}" for name in ("mse", "mae", "r2")]
+        return [f"{name} = {tally.score(name):g}" for name in REGRESSION_SCORES]
     classes = tally.per_class()
+    names = {label: class_name(label, class_names) for label in classes}
     figures = [["class", "precision", "recall", "f1", "rows"]]
     for label, one in classes.items():
         shares = (f"{one[name]:.4f}" for name in ("precision", "recall", "f1"))
-        figures.append(
-            [printable(class_names.get(label, f"{label:.17g}")), *shares, str(one["rows"])]
-        )
-    if not (counts := _confusion(tally, list(classes))):
-        return ["", *aligned(figures)]
-    names = [row[0] for row in figures[1:]]
-    matrix = [["true \\ predicted", *names]]
-    matrix += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
-    return ["", *aligned(figures), "", *aligned(matrix)]
-
-
-def _confusion(tally: ClassTally, labels: list[float]) -> list[list[int]] | None:
-    if len(labels) > MOST_IN_MATRIX:
-        warn(f"the report has no confusion matrix: {len(labels)} labels are over {MOST_IN_MATRIX}.")
-        return None
-    return [
-        [tally.confusion.get((truth, predicted), 0) for predicted in labels] for truth in labels
+        figures.append([names[label], *shares, str(one["rows"])])
+    if len(classes) <= _WIDEST_MATRIX:
+        counts = zip(names.values(), tally.matrix(list(classes)), strict=True)
+        table = [["true \\ predicted", *names.values()]]
+        table += [[name, *map(str, row)] for name, row in counts]
+        return ["", *aligned(figures), "", *aligned(table)]
+    confusions = tally.confusions()
+    table = [["true", "predicted", "rows", "of the class"]] + [
+        [names[truth], names[value], str(count), f"{count / classes[truth]['rows']:.1%}"]
+        for truth, value, count in confusions[:MOST_CONFUSIONS]
     ]
+    worst = [f"The worst {len(table) - 1} of {len(confusions)} confusions:", *aligned(table)]
+    return ["", *aligned(figures), "", *(worst if confusions else ["No class is confused."])]
 
 
 def printable(text: str) -> str:
@@ -80,26 +94,3 @@ def aligned(table: list[list[str]]) -> list[str]:
     """A line for each row of the table, with its columns right-aligned."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
-
-
-def as_json(
-    tally: Tally, metrics: tuple[str, ...], report: bool, class_names: dict[float, str]
-) -> dict:
-    """What --json prints. `report` adds each class's figures and the confusion matrix."""
-    regression = isinstance(tally, RegressionTally)
-    names = ["mse", "mae", "r2"] if regression else ["accuracy"]
-    summary: dict = {"rows": tally.count}
-    summary |= {name: tally.score(name) for name in [*names, *metrics]}
-    if isinstance(tally, RegressionTally):
-        summary["squared-correlation"] = tally.squared_correlation
-        # JSON has no word for a squared error that overflows.
-        return {name: value if math.isfinite(value) else None for name, value in summary.items()}
-    summary["correct"] = tally.correct
-    if report:
-        classes = tally.per_class()
-        summary["classes"] = [
-            {"label": class_names.get(label, int(label) if label.is_integer() else label), **one}
-            for label, one in classes.items()
-        ]
-        summary["confusion"] = _confusion(tally, list(classes))
-    return summary

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from csvm.api.explaining.columns import feature_names
 from csvm.base.errors import CsvmError, RowError
-from csvm.cli.contents import feature_names
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
 from csvm.model.model import REGRESS, Model

@@ -134,12 +134,12 @@ class NewRows:
         if names := class_names(model):
             self.classes = classes.Classes(names)
 
-    def whole(self) -> Table:
-        """Every row at once, with its label."""
+    def whole(self, labelled: bool = True) -> Table:
+        """Every row at once."""
         if not self.encoding:
             with self._refusing_tables():
-                return read_table(self.path)
-        parts = list(self.blocks(True, None, promptly=False))
+                return read_table(self.path, labelled)
+        parts = list(self.blocks(labelled, None, promptly=False))
         labels, qids, lines = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("labels", "qids", "lines")

@@ -37,22 +37,26 @@ def fit_blend(
     asked = replace(settings.asked, C=cost and min(max(cost, 1e-30), 1e30))  # Within float32.
     settings = replace(settings, asked=asked, tube=(asked.epsilon or 0) / unit)
     task, scaling, chosen, counts = prepare(problem, problem.targets / unit - mean / unit, settings)
+    order = problem.labels.argsort().argsort() if task.outputs > 1 else np.zeros(1, np.int64)
+    if len(problem.labels) == 2 and problem.labels[0] > problem.labels[1]:
+        unit = -1.0
+    rare_weights = np.zeros((task.rare.width, task.outputs), np.float32)
+    blend = Blend(scaling, (), rare_weights, order, mean, unit)
+    rows = replace(problem.part(chosen[task.held_out]), row_weights=counts[task.held_out])
+    if (tell := settings.on_tested) and len(rows):
+        task.on_candidate = lambda one: tell(
+            blend, HeldOutScores(rows, blend.in_model_terms(one.scores))
+        )
     found = candidates(task)
     weights = stack(task, [one.scores for one in found]).tolist()
     kept = [(one, weight) for one, weight in zip(found, weights, strict=True) if weight]
     finished = thread_map(lambda pair: pair[0].finish(pair[1]), kept, "Finishing")
-    members, rare_weights = [], np.zeros((task.rare.width, task.outputs), np.float32)
     for (one, weight), (machines, rare) in zip(kept, finished, strict=True):
-        members.append(Member(one.name, weight, machines))
-        rare_weights += weight * rare
+        blend.members += (Member(one.name, weight, machines),)
+        blend.rare_weights += weight * rare
     scores = np.sum([weight * one.scores for one, weight in kept], axis=0)
 
-    order = problem.labels.argsort().argsort() if task.outputs > 1 else np.zeros(1, np.int64)
-    if len(problem.labels) == 2 and problem.labels[0] > problem.labels[1]:
-        unit = -1.0
-    recurring = fit_recurring(task, problem.rows, chosen, counts, scores)
-    blend = Blend(scaling, tuple(members), rare_weights, order, mean, unit, recurring)
-    rows = replace(problem.part(chosen[task.held_out]), row_weights=counts[task.held_out])
+    blend.recurring = fit_recurring(task, problem.rows, chosen, counts, scores)
     results = [(one.name, one.scores, one.seconds) for one in found] + [("blend", scores, 0.0)]
     tested = [
         Tested(name, HeldOutScores(rows, blend.in_model_terms(its)), seconds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -46,9 +47,10 @@ class BlendLearner(Learner[BlendSettings]):
     def tune(self, problem: Problem, options: Options) -> Search:
         from csvm.learn.blend.tuning import tune
 
-        def fit(options: Options) -> BlendFit:
+        def fit(options: Options, on_tested: Callable | None) -> BlendFit:
             steps, prepared, _ = self.prepare(problem, options)
-            return replace(self.fit(prepared, self.settle(prepared, options)), steps=steps)
+            settings = replace(self.settle(prepared, options), on_tested=on_tested)
+            return replace(self.fit(prepared, settings), steps=steps)
 
         return tune(self, fit, problem, options)
 

@@ -62,9 +62,13 @@ def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Seq
     return found + _run([kernel, *others])
 
 
-def _alone(fit: Callable[..., Candidate | None], *arguments: object) -> list[Candidate | None]:
+def _alone(
+    fit: Callable[..., Candidate | None], task: Task, *arguments: object
+) -> list[Candidate | None]:
     started = time.monotonic()
-    found = fit(*arguments)
+    found = fit(task, *arguments)
+    if found and task.on_candidate:
+        task.on_candidate(found)
     return [found and found._replace(seconds=time.monotonic() - started)]
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csvm.learn.learner import Settings
+from csvm.learn.problem import HeldOutScores
 from csvm.model.machine import Machine
 from csvm.rows import DenseRows, SparseRows
 
@@ -18,6 +19,7 @@ from csvm.rows import DenseRows, SparseRows
 class BlendSettings(Settings):
     effort: int
     tube: float = 0.0  # -p, for standardised targets.
+    on_tested: Callable[[Machine, HeldOutScores], None] | None = None  # As each member is.
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class Task:
     equals: np.ndarray  # int64 (rows,): the first row equal to each
     fold_of: np.ndarray  # int64 (rows,): each row's fold, or -1 if it is never held out
     settings: BlendSettings
+    on_candidate: Callable[[Candidate], None] | None = None
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -14,6 +14,7 @@ from csvm.learn.preprocess import Prepared, hashed_if_asked, scaled_if_asked
 from csvm.learn.problem import Problem
 from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.linear import LinearMachine
+from csvm.model.metrics import OF_PROBABILITIES
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.solvers.linear.design import Design, dense_if_full
 
@@ -44,12 +45,12 @@ class LinearLearner(Learner[LinearSettings]):
         if solver.task == ONE_CLASS and (options.probability or options.tune):
             flag = "--tune" if options.tune else "-b 1"
             raise CsvmError(f"{flag} does not go with -s {number}. Use csvm-train -s 2 -t 0.")
-        if options.metric == "log-loss" and not self.gives_probabilities(options):
-            raise CsvmError("--score log-loss needs probabilities. Add -b 1, or use -s 0.")
+        if options.metric in OF_PROBABILITIES and not self.gives_probabilities(options):
+            raise CsvmError(f"--score {options.metric} needs probabilities. Add -b 1, or use -s 0.")
 
     def gives_probabilities(self, options: Options) -> bool:
         solver = SOLVERS.get(solver_number(options))
-        return bool(options.probability or (solver and solver.loss == LOGISTIC))
+        return super().gives_probabilities(options) or bool(solver and solver.loss == LOGISTIC)
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         return scaled_if_asked(hashed_if_asked(Prepared((), problem, options)), linear=True)

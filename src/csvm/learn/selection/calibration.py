@@ -1,19 +1,40 @@
-"""-b 1: a sigmoid for each class, or the residuals' Laplace scale, from held-out scores."""
+"""What -b 1 and --threshold fit to held-out scores: sigmoids and a cut, or intervals."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from csvm.base.parallel import thread_map
+from csvm.learn.options import Options, seed_of
 from csvm.learn.problem import HeldOutScores, Problem
 from csvm.learn.selection.folds import of_classes_in_one_fold
 from csvm.learn.selection.held_out import predict_rows
 from csvm.learn.selection.platt import fit_sigmoid
 from csvm.learn.selection.scoring import widened
+from csvm.learn.selection.threshold import best_threshold
 from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.model import REGRESS, Model
 from csvm.rows import Rows
+
+
+def complete(model: Model, options: Options, held_out: Callable[[], HeldOutScores]) -> None:
+    """Add what the model lacks. `held_out` may cost five fits, so it is called once at most."""
+    evidence = cache(held_out)
+    if not model.has_probabilities:
+        calibrate(model, evidence())
+    if model.task == REGRESS:
+        from csvm.learn.selection.conformal import fit_intervals
+
+        # A precomputed kernel's new rows need only hold the support vectors' columns.
+        model.intervals = fit_intervals(
+            evidence(), seed_of(options), options.kernel != "precomputed"
+        )
+    elif options.threshold and len(model.labels) == 2:  # A fold may have only one.
+        cut = options.threshold
+        model.threshold = (
+            best_threshold(model, evidence(), cut) if isinstance(cut, str) else float(cut)
+        )
 
 
 def calibrate(model: Model, evidence: HeldOutScores) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
-from csvm.model.metrics import ClassTally, RegressionTally
+from csvm.model.metrics import OF_PROBABILITIES, OF_RANKS, ClassTally, RegressionTally
 from csvm.model.model import CLASSIFY, REGRESS, Model
 from csvm.model.predictions import predict
 from csvm.rows import Rows
@@ -17,10 +17,10 @@ class OutOfFold:
     """Each row's prediction by a model that never saw it. Columns follow the problem's labels."""
 
     values: np.ndarray  # (rows,)
-    class_scores: np.ndarray | None = None  # (rows, classes), if --score auc needs them
+    class_scores: np.ndarray | None = None  # (rows, classes), if a score ranks them
     probabilities: np.ndarray | None = None  # (rows, classes), under -b 1
 
-    def tally(self, truth: np.ndarray, problem: Problem) -> ClassTally | RegressionTally:
+    def tally(self, truth: np.ndarray, problem: Problem | Model) -> ClassTally | RegressionTally:
         """What any score of these predictions is read from."""
         if problem.task == REGRESS:
             errors = RegressionTally()
@@ -41,9 +41,9 @@ class Predictor:
 
     @classmethod
     def of(cls, problem: Problem, options: Options, *metrics: str) -> "Predictor":
-        wanted = (options.metric, *metrics)
-        probabilities = bool(options.probability) or "log-loss" in wanted
-        return cls(problem.labels, "auc" in wanted, probabilities)
+        wanted = {options.metric, *metrics}
+        probabilities = bool(options.probability or wanted & OF_PROBABILITIES)
+        return cls(problem.labels, bool(wanted & OF_RANKS), probabilities)
 
     def __call__(self, model: Model, rows: Rows) -> OutOfFold:
         predicted = predict(model, rows, self.class_scores, self.probabilities)
@@ -59,6 +59,7 @@ class Predictor:
 def usual_metric(problem: Problem, options: Options, balanced: bool = False) -> str:
     """What --tune goes by."""
     usual = "balanced-accuracy" if options.balanced or balanced else "accuracy"
+    usual = options.threshold if isinstance(options.threshold, str) else usual
     return options.metric or ("mse" if problem.task == REGRESS else usual)
 
 

@@ -23,8 +23,8 @@ from csvm.learn.selection.folds import FOLDS, choose_folds, others
 from csvm.learn.selection.held_out import ModelPath, Split, held_out_path
 from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled, usual_metric
 from csvm.learn.selection.space import Point, SearchSpace
-from csvm.learn.selection.trials import Search, Trial
-from csvm.model.metrics import LOWER_IS_BETTER
+from csvm.learn.selection.trials import Search, Trial, announce
+from csvm.model.metrics import LOWER_IS_BETTER, OF_PROBABILITIES, OF_RANKS
 from csvm.model.model import REGRESS
 
 _GROWTH, _FEWEST_ROWS = 4, 600
@@ -165,9 +165,10 @@ class _Searcher:
     def _trial_options(self, point: Point) -> Options:
         options = self.space.at(point, self.size)
         # Probabilities cost five more fits, so trials have them only to be scored by them.
-        probability = options.probability if self.metric == "log-loss" else None
+        probability = options.probability if self.metric in OF_PROBABILITIES else None
         tol = self.space.trial_tol or options.tol
-        return replace(options, probability=probability, metric=self.metric, tol=tol)
+        cut = None if self.metric in OF_RANKS else options.threshold
+        return replace(options, probability=probability, threshold=cut, metric=self.metric, tol=tol)
 
     def _evaluate(self, points: list[Point]) -> None:
         """Score the points that are new in this round."""
@@ -205,6 +206,8 @@ class _Searcher:
             self.scored[point] = trial
             if self._loss(point, _LEAST_GAIN) < self._loss(self.best):
                 self.best = point
+            if leader := self.scored.get(self.best):
+                announce(len(self.trials), self.metric, leader.score)
 
     def _loss(self, point: Point, standard_errors: float = 0) -> float:
         """How far a point's score is from perfect, plus so many rough standard errors."""

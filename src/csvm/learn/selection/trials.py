@@ -4,6 +4,7 @@ import csv
 import io
 from dataclasses import astuple, dataclass, fields
 
+from csvm.base.progress import remark
 from csvm.learn.options import Options
 from csvm.learn.trained import Trained
 
@@ -19,6 +20,11 @@ class Trial:
     seconds: float
     metric: str
     options: str
+
+
+def announce(count: int, metric: str, best: float) -> None:
+    """Show how far a search has got."""
+    remark(f"{count} trial{'s' * (count != 1)}, best {metric} {best:.4g}")
 
 
 @dataclass(eq=False)

@@ -1,4 +1,7 @@
-"""A linear model's weights, laid out as scikit-learn's `coef_` and `intercept_`."""
+"""A linear model's weights, as scikit-learn's `coef_` and `intercept_`, or the largest ones."""
+
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,6 +10,7 @@ from csvm.features.scaling.affine import AffineScaling
 from csvm.features.scaling.dense import DenseScaling
 from csvm.features.scaling.sparse import SparseScaling
 from csvm.features.step import Step
+from csvm.model.blend import Blend
 from csvm.model.kernel import KernelMachine
 from csvm.model.linear import LinearMachine
 from csvm.model.model import CLASSIFY, Model
@@ -37,16 +41,55 @@ def coefficients_of(model: Model, first: int, width: int) -> tuple[np.ndarray, n
     return (signs[:, None] * coefficients)[order] + 0.0, (signs * intercepts)[order] + 0.0
 
 
-def _line_of(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The raw features that count, their (features, outputs) weights, and the intercepts."""
+class Weight(NamedTuple):
+    feature: int  # Its raw index.
+    labels: tuple[float, ...]  # The class that a positive weight favours, and in a pair, the other.
+    value: float
+
+
+def largest_weights(model: Model, count: int | None) -> list[Weight]:
+    """The machine's own, so of features as scaled, whose sizes compare. None is all but zeros."""
+    steps: tuple[Step, ...] = model.steps
+    match model.machine:
+        case Blend() as blend if blend.scaling.rare and not len(blend.scaling.columns):  # Text.
+            weights = blend.unit * blend.rare_weights[:, blend.order]
+            used, steps = np.arange(len(weights)), (*steps, blend.scaling.rare)
+        case _:
+            used, weights, _ = _machine_line(model)
+    for step in reversed(steps):
+        if isinstance(step, DenseScaling | SparseScaling):  # Even if it bends, it keeps the order.
+            step = step.columns
+        used = _sources(step, used)[0]
+    labels = model.labels.tolist() if model.task == CLASSIFY else []
+    sides: list[tuple[float, ...]] = [(label,) for label in labels] or [()]
+    if len(labels) == 2:
+        sides, weights = [(max(labels),)], weights * np.sign(labels[0] - labels[1])
+    elif labels and model.machine.pairwise:
+        sides = list(combinations(labels, 2))
+    order = np.argsort(-abs(weights), axis=None, kind="stable")[: np.count_nonzero(weights)][:count]
+    return [
+        Weight(int(used[row]), sides[output], float(weights[row, output]))
+        for row, output in zip(*np.unravel_index(order, weights.shape), strict=True)
+    ]
+
+
+def _machine_line(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `_line_of`, for the features that the machine is given."""
     match model.machine:
         case LinearMachine(clusters=None) as line:
-            used, intercepts = np.arange(len(line.weights)), line.intercepts
-            weights = line.weights * np.float64(line.unit)
+            return (
+                np.arange(len(line.weights)),
+                line.weights * np.float64(line.unit),
+                line.intercepts,
+            )
         case KernelMachine() as machine if machine.kernel.name == "linear":
-            used, weights, intercepts = machine.columns.used, machine.linear_weights(), -machine.rho
-        case _:
-            raise AttributeError(_NOT_LINEAR)
+            return machine.columns.used, machine.linear_weights(), -machine.rho
+    raise AttributeError(_NOT_LINEAR)
+
+
+def _line_of(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The raw features that count, their (features, outputs) weights, and the intercepts."""
+    used, weights, intercepts = _machine_line(model)
     if model.encoding and not model.encoding.positional:
         raise AttributeError(_NOT_LINEAR)
     for step in reversed(model.steps):
