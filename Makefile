@@ -26,7 +26,7 @@ demo: .venv/has-csvm ## train and score a Clustered SVM on the letter data
 	.venv/bin/csvm-predict data/letter.test build/demo/letter.model build/demo/letter.out
 
 test: $(EVERYTHING) ## run the tests
-	$(VENV_PYTHON) -m pytest $(ARGS)
+	$(VENV_PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(EVERYTHING) ## check formatting, style and types
 	$(VENV_PYTHON) -m ruff format --check .
