@@ -41,14 +41,19 @@ class MaternMachine(Machine):
         nearest, shares = self._nearest(points)
         homes = nearest.ravel()
         order, firsts = np.argsort(homes, kind="stable"), starts_from(np.bincount(homes))
-        scores = self.intercepts[homes].astype(real)
+        scores, closeness = self.intercepts[homes].astype(real), np.ones(len(homes), np.float32)
         for home in np.flatnonzero(np.diff(firsts)).tolist():
             own = slice(self.starts[home], self.starts[home + 1])
             vectors, chosen = self.points[self.members[own]], order[firsts[home] : firsts[home + 1]]
             coefficients = self.coefficients[own].astype(real, copy=False)
             for span in spans(len(chosen), rows_per_block(4 * len(vectors))):
                 some = chosen[span]
-                scores[some] += matern_sums(points[some // nearest.shape[1]], vectors, coefficients)
+                asked = points[some // nearest.shape[1]]
+                sums, closeness[some] = matern_sums(asked, vectors, coefficients)
+                scores[some] += sums
+        # A cluster that trained on no row near the point is only guessing. 1 - K bounds its doubt.
+        shares /= 1.0001 - closeness.reshape(nearest.shape)
+        shares /= shares.sum(axis=1, keepdims=True)
         return np.einsum("ij,ijk->ik", shares, scores.reshape(*nearest.shape, -1))
 
     def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +63,7 @@ class MaternMachine(Machine):
         nearest = self.centres.nearest(points, 3)
         squares = np.square(points[:, None] - self.centres.centres[nearest]).sum(axis=2)
         shares = np.maximum(squares[:, 2:] - squares[:, :2], 0) + 1e-12
-        return nearest[:, :2], shares / shares.sum(axis=1, keepdims=True)
+        return nearest[:, :2], shares
 
     def check(self, width: int) -> int:
         self.centres.check(self.space.check(width))

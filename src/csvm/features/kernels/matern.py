@@ -14,11 +14,14 @@ def matern(points: np.ndarray, others: np.ndarray, derivative: bool = False) -> 
     return _of(points @ others.T, _halves(points), _halves(others), derivative)
 
 
-def matern_sums(points: np.ndarray, others: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """K(points, others) @ coefficients, with every sum in the coefficients' precision."""
+def matern_sums(
+    points: np.ndarray, others: np.ndarray, coefficients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """K(points, others) @ coefficients, summed in their precision; and each point's largest K."""
     real = coefficients.dtype
     products = (points.astype(real) @ others.T.astype(real)).astype(np.float32, copy=False)
-    return _of(products, _halves(points), _halves(others), False) @ coefficients
+    kernel = _of(products, _halves(points), _halves(others), False)
+    return kernel @ coefficients, kernel.max(axis=1, initial=0)
 
 
 def matern_panels(points: np.ndarray) -> Callable[[int, int], np.ndarray]:
