@@ -101,6 +101,15 @@ def test_intervals_cover_quiet_and_noisy_rows_alike(mode):
     assert (high - low)[fifths[-1]].mean() > 3 * (high - low)[fifths[0]].mean()
 
 
+def test_a_weak_models_intervals_reach_the_extreme_targets():
+    X, noise = np.split(np.random.default_rng(0).normal(size=(24_000, 2)), 2, axis=1)
+    y = (X + noise).ravel()
+    model = ClusteredSVR(probability=True, liblinear=True).fit(X[:4000], y[:4000])
+    low, high = model.predict_interval(X[4000:]).T
+    inside = ((low <= y[4000:]) & (y[4000:] <= high))[y[4000:].argsort()]
+    assert inside.mean() < 0.94 and inside.reshape(5, -1).mean(axis=1).min() > 0.83
+
+
 def test_an_absurd_target_or_weight_makes_no_absurd_interval():
     X, y = uneven(80)
     model = ClusteredSVR(probability=True, kernel="rbf")
@@ -114,11 +123,11 @@ def test_few_residuals_still_cover_on_average():
     rng, shares = np.random.default_rng(0), []
     for _ in range(60):
         X, noise = rng.random((600, 8)), rng.normal(size=600)
-        problem = pose(raw(X[:99]), noise[:99], Options(svm_type=3))
-        intervals = fit_intervals(HeldOutScores(problem, np.zeros((99, 1))), 0, True)
-        low, high = intervals.around(raw(X[99:]), np.zeros(501), 0.8).T
+        problem = pose(raw(X[:99]), 1000 * X[:99, 0] + noise[:99], Options(svm_type=3))
+        intervals = fit_intervals(HeldOutScores(problem, 1000 * X[:99, :1]), 0, True)
+        low, high = intervals.around(raw(X[99:]), means := 1000 * X[99:, 0], 0.8).T - means
         shares.append(np.mean((low <= noise[99:]) & (noise[99:] <= high)))
-    assert 0.785 < np.mean(shares) < 0.84
+    assert 0.785 < np.mean(shares) < 0.85
 
 
 @pytest.mark.parametrize("unit, offset", [(1e-100, 0), (1e100, 0), (1, 1e9)])

@@ -66,8 +66,8 @@ _GUIDE = Guide(
     params=[
         declared_option(
             "probability",
-            "1 writes probabilities. The label is then the likeliest class, which can differ "
-            "from the one that -b 0 gives.",
+            "1 writes probabilities. Without a threshold, the label is then the likeliest class, "
+            "which can differ from the one that -b 0 gives.",
         ),
         declared_option("metric", "Also print this score. May be repeated."),
         declared_option("jobs"),

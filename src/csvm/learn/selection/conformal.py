@@ -17,6 +17,10 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_LEVELS = 20_000, 63, 2000
 _LEAST_IN_LEAF, _MOST_LEAVES, _ROW_SHARE = 12.0, 96, 0.7
 _PRIOR_ROWS = 0.3  # A leaf's scales are pulled to the overall ones, as if by so many rows.
 _FARTHEST = 1e30  # In deviations of the target. The scales are float32.
+_EXTREME_MISSES = 1.4  # The most that an extreme fifth is missed, in times the overall rate.
+_LEAST_TAIL = (
+    0.7  # The share of an end's misses that must stay, so that coverage stays near the level.
+)
 _SYMMETRY = 0.25  # The share of a residual that also counts towards the other side's scale.
 
 
@@ -48,7 +52,9 @@ def fit_intervals(
         grown.append((trees, scales))
     trees = Trees.joined([trees for trees, _ in grown])
     scales = np.vstack([scales for _, scales in grown])
-    return ConformalIntervals(columns, centre, unit, trees, scales, *_quantiles(ratios, weights))
+    return ConformalIntervals(
+        columns, centre, unit, trees, scales, *_quantiles(ratios, targets, weights)
+    )
 
 
 def _commonest_columns(problem: Problem, most: int) -> Columns:
@@ -56,17 +62,25 @@ def _commonest_columns(problem: Problem, most: int) -> Columns:
     return Columns(np.sort(used[np.argsort(-counts, kind="stable")[:most]]))
 
 
-def _quantiles(ratios: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _quantiles(
+    ratios: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Levels, and for each the ratios that leave equal tails out. No end passes the prediction.
 
-    A new row is beyond the kth most extreme of n ratios with probability k / (n + 1).
+    A new row is beyond the kth most extreme of n ratios with probability k / (n + 1). Where misses
+    crowd into the top or bottom fifth of the targets, as a weak model's do, that end moves out.
     """
     count = int(weights.sum() + 1e-9)
     tails = np.arange(1, count // 2 + 1, count // _MOST_LEVELS // 2 + 1)[::-1]
     ends = []
-    for side in (-ratios, ratios):
-        order = np.argsort(-side, kind="stable")
-        ends.append(side[order[weights[order].cumsum().searchsorted(tails - 1e-6)]])
+    for sign in (-1, 1):
+        order = np.argsort(-sign * ratios, kind="stable")
+        beyond = weights[order].cumsum()
+        extreme = sign * targets[order] >= np.quantile(sign * targets, 0.8)
+        missed = (weights[order] * extreme).cumsum()
+        usual, earliest = beyond.searchsorted([tails - 1e-6, _LEAST_TAIL * tails])
+        fair = missed.searchsorted(_EXTREME_MISSES * 2 * tails / count * missed[-1])
+        ends.append(sign * ratios[order[np.minimum(usual, np.maximum(fair, earliest))]])
     return (count + 1 - 2 * tails) / (count + 1), np.column_stack(ends).clip(0)
 
 
