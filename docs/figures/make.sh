@@ -15,5 +15,5 @@ draw() {
 
 for k in 8 32; do
   draw moons-paper-$k "Paper's form, $k clusters" --paper -k $k
-  draw moons-default-$k "Default form, $k clusters" -k $k
+  draw moons-default-$k "Overlapping form, $k clusters" -k $k
 done

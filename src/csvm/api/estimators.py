@@ -28,7 +28,7 @@ def _probability(value: Any, name: str) -> float:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ClusteredSVC(Estimator):
-    """A classifier that takes csvm-train's options. With none, a Clustered SVM.
+    """A classifier that takes csvm-train's options. With none, a blend of SVMs.
 
     >>> ClusteredSVC().fit([[0.0], [1.0]], ["low", "high"]).predict([[0.9]])
     array(['high'], dtype='<U4')

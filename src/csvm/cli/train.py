@@ -141,7 +141,7 @@ def command(
 ) -> None:
     """Train an SVM on a LIBSVM-format file, or with --label, on a table.
 
-    With no options this is a Clustered SVM that scales the data and settles its own parameters.
+    With no options this is a blend of SVMs that scales the data and settles its own parameters.
     MODEL_FILE defaults to the training file's name plus .model, in the current folder.
     """
     metrics = tuple(dict.fromkeys(chosen.pop("metric")))

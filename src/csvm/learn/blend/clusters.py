@@ -52,7 +52,7 @@ def pilot_space(task: Task) -> Space:
 def fit_clusters(task: Task, space: Space) -> Candidate | None:
     """None if the rows make but one cluster."""
     rng, cost = task.rng(30), task.settings.asked.C or 1
-    count = cluster_count(len(task), task.outputs, space.width)
+    count = cluster_count(len(task), 2 * task.outputs, space.width)  # Half the model's room.
     found = Clusters.fit(space, task.dense, count, usual_overlap(len(task), count), rng)
     if found is None:
         return None
