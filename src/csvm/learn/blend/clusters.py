@@ -17,6 +17,7 @@ from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
 
 COSTS = [1 / 256, 1 / 16, 1.0, 16.0]
 LAMBDAS = [0.01, 0.06, 0.3, 1.0]
+BIAS = 0.3  # Dense columns are centred. A larger bias would take most of each step, and add noise.
 TOLERANCE, PASSES = 0.05, 100
 TRIAL_TOLERANCE, TRIAL_PASSES = 0.1, 5
 CLEAN = 0.3  # Below this share of the targets' variance, the error is not worth a lower lambda.
@@ -124,7 +125,7 @@ class _Fits:
         rows = Expanded(task.rare, 1.0, shuffled=True)
         if task.dense.width:
             rare = task.rare if task.rare.width else None
-            rows = Expanded(task.dense, 1.0, self.blocks, math.sqrt(lam), True, rare=rare)
+            rows = Expanded(task.dense, BIAS, self.blocks, math.sqrt(lam), True, rare=rare)
         seed, trial = task.settings.seed, bool(len(left_out))
         return solve(rows, loss, tolerance, seed, passes, start, trial, not trial and start is None)
 
