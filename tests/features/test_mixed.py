@@ -62,11 +62,25 @@ def test_a_trend_adds_only_what_lies_beyond_the_range_and_not_absurdly_far():
     assert_allclose(added, [0, 6, -12, 0, 0], atol=1e-4)
 
 
-def test_noise_twin_columns_and_few_rows_make_no_trend():
+@pytest.mark.parametrize("twin", [lambda day: day, lambda day: -7 * day, lambda day: day // 100])
+def test_twin_columns_continue_their_line_once(twin):
+    days = np.arange(3000.0)
+    matrix = np.column_stack([twin(days), 1e9 + 86400 * days])
+    held, added = trend_of(matrix[:2000], -3 * days[:2000]).apply(matrix[2000:])
+    assert (held == matrix[1999]).all()
+    assert_allclose(added, -3 * (days[2000:] - 1999), rtol=1e-4)
+
+
+def test_close_columns_whose_difference_matters_both_keep_their_slopes():
+    starts, lengths = np.random.default_rng(0).random((2, 500)) * [[100], [5]]
+    trend = trend_of(np.column_stack([starts, starts + lengths]), lengths)
+    assert_allclose(trend.slopes, [-1, 1], rtol=0.01)
+
+
+def test_noise_and_few_rows_make_no_trend():
     rng = np.random.default_rng(0)
     matrix = rng.random((400, 3))
     assert not len(trend_of(matrix, rng.normal(size=400)).columns)
-    assert not len(trend_of(matrix[:, [0, 0]], matrix[:, 0]).columns)
     assert not len(trend_of(matrix[:8], matrix[:8, 0]).columns)
 
 

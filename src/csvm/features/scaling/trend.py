@@ -9,6 +9,7 @@ import numpy as np
 from csvm.base.stored import Stored, require_array
 
 _LEAST_SHARE = 0.01  # Of the target's variance, explained by one column and by no other.
+_TWIN = 0.98  # The correlation from which two columns say the same.
 _FARTHEST = 20  # In training ranges. A value beyond is more likely an error than a trend.
 
 
@@ -32,12 +33,17 @@ class Trend(Stored):
         if len(sample) < 4 * sample.shape[1] or not even.any():
             return cls(np.zeros(0, np.int64), *np.zeros((3, 0)))
         units -= units.mean(axis=0)
-        gram = units.T @ units
-        inverse = np.linalg.inv(gram + np.diag(1e-6 * gram.diagonal() + 1e-9))
-        slopes = inverse @ (units.T @ targets)
-        explained = slopes**2 / inverse.diagonal()
-        residual = np.var(targets - units @ slopes)
-        clear = explained > max(_LEAST_SHARE * len(sample) * targets.var(), 9 * residual)
+        gram, products = units.T @ units, units.T @ targets
+        slopes, clear = _lines(gram, products, targets)
+        # Twins, such as a date and a row number, hide each other. The better one takes the line.
+        doubted, lengths = np.flatnonzero(even & ~clear), np.sqrt(gram.diagonal())
+        doubted = doubted[np.argsort(-abs(products[doubted]) / lengths[doubted], kind="stable")]
+        twins = abs(gram[np.ix_(doubted, doubted)]) > _TWIN * np.outer(*[lengths[doubted]] * 2)
+        leaders = doubted[twins.argmax(axis=1)] if len(doubted) else doubted
+        if (led := leaders != doubted).any():
+            gram[doubted[led]] = gram[:, doubted[led]] = products[doubted[led]] = 0
+            slopes, clear = _lines(gram, products, targets)
+            clear[doubted[led]] = clear[leaders[led]]  # Held to the range, with no slope.
         with np.errstate(all="ignore"):
             slopes = slopes / 2 / spans
         kept = np.flatnonzero(even & clear & np.isfinite(slopes))
@@ -58,3 +64,14 @@ class Trend(Stored):
         require_array(self.columns, np.int64, None, below=width)
         for array in (self.lows, self.highs, self.slopes):
             require_array(array, np.float64, len(self.columns))
+
+
+def _lines(
+    gram: np.ndarray, products: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least-squares slopes of centred columns, and which explain what no other does."""
+    inverse = np.linalg.inv(gram + np.diag(1e-6 * gram.diagonal() + 1e-9))
+    slopes, count = inverse @ products, len(targets)
+    residual = targets.var() - slopes @ (2 * products - gram @ slopes) / count
+    explained = slopes**2 / inverse.diagonal()
+    return slopes, explained > max(_LEAST_SHARE * count * targets.var(), 9 * residual)
