@@ -131,3 +131,17 @@ def test_rows_too_large_for_memory_are_refused(monkeypatch):
     monkeypatch.setattr("csvm.base.memory.available_memory", lambda: 10**6)
     with pytest.raises(CsvmError, match="--liblinear"):
         fitted(matrix, matrix[:, 0] > 0)
+
+
+def test_a_balanced_rare_class_is_found_as_well_as_by_a_linear_model():
+    rng = np.random.default_rng(1)
+    matrix = rng.normal(size=(40_000, 10))
+    signal = matrix[:, :4].sum(axis=1) + 1.5 * rng.normal(size=40_000)
+    rare = signal > np.quantile(signal, 0.995)
+    found = [
+        fitted(matrix[:20_000], rare[:20_000], balanced=True, **options)
+        .predict(raw(matrix[20_000:][rare[20_000:]]))
+        .mean()
+        for options in ({}, {"clusters": 1})
+    ]
+    assert found[0] > found[1] - 0.05 > 0.8

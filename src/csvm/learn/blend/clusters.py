@@ -93,9 +93,12 @@ class _Fits:
     def _trial(self, cost: float, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """The held-out scores, and one split's duals."""
         task = self.task
+        # Descent moves a heavy row no faster than a light one, so a weighted class takes longer.
+        heaviest = int(task.weights.max()) if task.dense.width else 0
+        passes = min(max(self.passes, heaviest), PASSES)
 
         def fit(split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            solution = self._solve(cost, lam, split, TRIAL_TOLERANCE, self.passes)
+            solution = self._solve(cost, lam, split, TRIAL_TOLERANCE, passes)
             blocks = self.blocks[split] if self.blocks else None
             scores = self._machine(solution).scores_with(task.dense[split], blocks)
             scores += task.rare[split].dot(solution.weights[task.dense.width :])
