@@ -145,3 +145,15 @@ def test_a_balanced_rare_class_is_found_as_well_as_by_a_linear_model():
         for options in ({}, {"clusters": 1})
     ]
     assert found[0] > found[1] - 0.05 > 0.8
+
+
+def test_classes_of_one_row_are_learned():
+    matrix = np.random.default_rng(0).normal(size=(100, 5))
+    labels = np.arange(100.0)
+    assert np.mean(fitted(matrix, labels, svm_type=0).predict(raw(matrix)) == labels) > 0.95
+
+
+def test_one_very_heavy_row_does_not_mute_the_others():
+    matrix, labels = blobs(200)
+    model = fitted(matrix, labels, weights=np.r_[1e6, np.ones(199)])
+    assert np.mean(model.predict(raw(matrix)) == labels) > 0.95

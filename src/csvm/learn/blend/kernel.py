@@ -50,7 +50,7 @@ def fit_kernel(
 
     def fit(pair: tuple[Metric, Space]) -> MaternMachine:
         metric, space = pair
-        return _fit(task, in_bandwidths(space, bandwidth), max(ridge, RIDGES[0]), metric, scores)
+        return _fit(task, in_bandwidths(space, bandwidth), ridge, metric, scores)
 
     finished = Finished(tuple(thread_map(fit, pairs)))
     name = "kernel" if bandwidth == BANDWIDTH else f"kernel of width {bandwidth:g}"
@@ -79,7 +79,7 @@ def _fit(
             return rows[:0], targets[:0], targets[0]
         seen = weights * (folds < 0 if folds[0] < 0 else 1)
         mean, vectors = seen @ targets / seen.sum(), points[rows]
-        solution = Ridge(matern_panels(vectors), _ridges(ridge, weights), targets - mean)
+        solution = Ridge(matern_panels(vectors), task.ridges(ridge, rows), targets - mean)
         outside = own[~np.isin(own, rows)]
         scores[outside] = matern(points[outside], vectors) @ solution.coefficients + mean
         if len(last := rows[folds >= 0]):
@@ -95,11 +95,6 @@ def _fit(
         space, centres, points[used], starts_from(np.array([*map(len, members)])),
         numbers.astype(np.int32), np.concatenate(coefficients), np.array(means, np.float32),
     )  # fmt: skip
-
-
-def _ridges(ridge: float, weights: np.ndarray) -> np.ndarray:
-    """Single precision cannot resolve one much below the least of RIDGES."""
-    return np.maximum(ridge / weights, RIDGES[0] / 2)
 
 
 def _clusters(

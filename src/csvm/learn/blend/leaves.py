@@ -114,7 +114,7 @@ class _Forest:
     ) -> None:
         self.task, self.fold, self.rng = task, fold, rng
         self.rare = task.rare if style.with_rare else SparseRows.empty(len(task), np.float32)
-        self.trees = TREES * max(task.effort // 4, 1)
+        self.trees = TREES * (1 + task.effort // 4) + TREES // 2 * (len(task) < MOST_ROWS // 2)
         most = MOST_VALUES // (task.outputs * ROUNDS * self.trees * len(task.folds)) + 2
         shapes = [shape._replace(leaves=min(shape.leaves, most)) for shape in style.shapes]
         self.shapes = shapes * (self.trees // len(shapes))

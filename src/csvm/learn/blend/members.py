@@ -13,8 +13,8 @@ from csvm.learn.blend.stacking import stack
 from csvm.learn.blend.task import Candidate, Task
 
 MOST_LEAF_OUTPUTS = 128  # Beyond, trees that all classes share are too coarse to help.
-CLUSTERS_FROM = 25_000  # Rows. With fewer, the kernel member does all that clusters would.
-WORTH_A_KERNEL = 0.85  # The clusters' loss over the linear member's.
+# The Clustered SVM costs more than it adds until the kernel's clusters shrink, or rows are large.
+SMALL_CLUSTERS, MANY_VALUES = 500, 1 << 24
 SAMPLE_ROWS = 60_000  # With far more rows, the clusters first have to win on these.
 MAJORITY = 0.5
 WIDE = 2.5  # A second bandwidth.
@@ -48,18 +48,19 @@ def candidates(task: Task) -> list[Candidate]:
 
 def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Sequence[Candidate]:
     from csvm.learn.blend.kernel import cluster_rows, fit_kernel
-    from csvm.learn.blend.metric import learn_metrics
+    from csvm.learn.blend.metric import FEW_ROWS, learn_metrics
 
-    found, spaces, size = _run([partial(_alone, fit_linear, task)]), [], cluster_rows(task)
-    if len(task) > CLUSTERS_FROM or not size:
-        spaces.append(space())
-        found += _run([partial(_alone, fit_clusters, sample, space())])
-        bends = task.loss(found[-1].scores) < WORTH_A_KERNEL * task.loss(found[0].scores)
-        if not size or not (bends or task.effort > 1):
-            return found
-    kernel = partial(_alone, fit_kernel, task, learn_metrics(task, spaces))
-    others = [partial(kernel, False), partial(kernel, True, WIDE)] if task.effort > 1 else []
-    return found + _run([kernel, *others])
+    size = cluster_rows(task)
+    large = size < SMALL_CLUSTERS or task.dense.values.size * task.effort > MANY_VALUES
+    fitters = [partial(_alone, fit_linear, task)]
+    if large:
+        fitters.insert(0, partial(_alone, fit_clusters, sample, space()))
+    if size:
+        kernel = partial(_alone, fit_kernel, task, learn_metrics(task, [space()] if large else []))
+        fitters.insert(0, kernel)
+        if task.effort > 1 or len(task) < FEW_ROWS:
+            fitters += [partial(kernel, False), partial(kernel, True, WIDE)]
+    return _run(fitters)
 
 
 def _alone(

@@ -75,7 +75,9 @@ class Metric:
     def _fit(self, space: Space, ridge: float = RIDGE, bandwidth: float = BANDWIDTH) -> Step:
         scaled = in_bandwidths(space, bandwidth)
         points = scaled.points(self.rows)
-        fitted = Ridge(matern_panels(points), ridge / self.weights, self.targets).coefficients
+        fitted = Ridge(
+            matern_panels(points), self.task.ridges(ridge, self.sample), self.targets
+        ).coefficients
         scores = matern(scaled.points(self.test_rows), points) @ fitted + self.mean
         return Step(space, ridge, self.task.loss(scores, self.test), points, fitted)
 

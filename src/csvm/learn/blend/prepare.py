@@ -51,7 +51,8 @@ def prepare(
         groups = joined(groupings[0])  # Copies have chained most of the user's groups together.
     fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
     weights = row_weights * problem.class_weights[problem.classes[chosen]]
-    weights = np.maximum(weights / weights.mean(), 1e-20).astype(np.float32)
+    usual = min(weights.mean(), 4 * np.median(weights))  # A few heavy rows must not mute the rest.
+    weights = (weights / usual).clip(1e-20, 1e6).astype(np.float32)
     task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
     return task, scaling, chosen, row_weights
 
@@ -87,6 +88,8 @@ def _folds(
     falling share of the rows.
     """
     leaders = np.flatnonzero(groups == np.arange(len(groups)))
+    if classes is not None:  # A class's only group cannot be tested, and is needed in training.
+        leaders = leaders[np.bincount(classes[leaders])[classes[leaders]] > 1]
     if len(groups) < FEWEST_ROWS or len(leaders) < 4:
         return np.full(len(groups), -1)
     keys = targets[leaders, 0] if classes is None else classes[leaders]
@@ -98,7 +101,7 @@ def _folds(
     )
     if not dense and size >= ENOUGH_HELD_OUT:  # One member needs no weight, and only a score.
         used, parts = 1, max(parts, 5)
-    dealt = np.empty(len(groups), np.int64)
+    dealt = np.full(len(groups), parts)
     dealt[leaders[np.argsort(keys, kind="stable")]] = np.arange(len(leaders)) % parts
     dealt = dealt[groups]
     spacing = parts // used  # So that each fold's targets spread as the others' do.

@@ -30,7 +30,7 @@ class Task:
     rare: SparseRows  # float32
     targets: np.ndarray  # float32 (rows, outputs): standardised, or 1 for a row's class and else -1
     classes: np.ndarray | None  # int64 (rows,), unless regressing
-    weights: np.ndarray  # float32 (rows,), with mean 1
+    weights: np.ndarray  # float32 (rows,), usually about 1
     equals: np.ndarray  # int64 (rows,): the first row equal to each
     fold_of: np.ndarray  # int64 (rows,): each row's fold, or -1 if it is never held out
     settings: BlendSettings
@@ -77,6 +77,10 @@ class Task:
 
     def rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, *stream])
+
+    def ridges(self, ridge: float, rows: np.ndarray) -> np.ndarray:
+        """What is added to a kernel's diagonal. Single precision cannot resolve much less."""
+        return (np.float32(min(ridge, 1e12)) / self.weights[rows]).clip(4e-4, 1e18)
 
     def errors(self, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Each row's squared error. Class scores count only as far as -1 and 1."""
