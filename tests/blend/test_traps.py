@@ -199,3 +199,27 @@ def test_click_logs_with_a_linear_truth(rng, rows, sizes, strength):
 
     linear = max(expected_accuracy(clusters=1), expected_accuracy(liblinear=True, bias=1.0))
     assert expected_accuracy() > max(linear - 0.005, 1 - chances[rows:].mean())
+
+
+@pytest.mark.parametrize("levels", [None, 5])
+def test_small_numbers_beside_words(levels):
+    rng = np.random.default_rng(0)
+    words = np.zeros((3000, 3000))
+    for row, length in zip(words, rng.integers(10, 120, len(words)), strict=True):
+        np.add.at(row, rng.zipf(1.1, length) % 3000, 1)
+    numbers = rng.integers(1, levels + 1, (3000, 2)) if levels else rng.random((3000, 2))
+    above = numbers > numbers.mean() + 0.1
+    assert accuracy(np.hstack([words, numbers]), 1.0 * (above[:, 0] ^ above[:, 1]), 2000) > 0.95
+
+
+def test_a_line_through_a_pareto_tail():
+    rng = np.random.default_rng(1)
+    matrix = np.column_stack([rng.pareto(1.5, 6000), rng.normal(size=6000)])
+    assert explained(matrix, matrix @ [2, 1] + 0.1 * rng.normal(size=6000), 2000) > 0.97
+
+
+def test_rows_of_little_weight_do_not_tilt_a_trend():
+    steps = np.r_[np.arange(300.0), np.arange(300.0) + 0.5][:, None]
+    targets, weights = steps[:, 0] * np.repeat([2, -2], 300), np.repeat([1, 1e-4], 300)
+    model = fitted(steps, targets, weights=weights, svm_type=3)
+    assert model.predict(raw([[1000.0]])) == pytest.approx(2000, rel=0.02)

@@ -111,7 +111,7 @@ def test_columns_are_divided_and_rows_are_scaled_as_in_training(make, counts, re
     rng = np.random.default_rng(0)
     matrix = make(rng)
     chosen, targets = rng.permutation(900), rng.normal(size=900) if regress else None
-    scaling, seen = MixedScaling.fit(raw(matrix), chosen, targets)
+    scaling, seen = MixedScaling.fit(raw(matrix), chosen, np.ones(len(chosen)), targets)
     dense = len(scaling.columns)
     assert dense in counts
     assert scaling.columns.used[:6].tolist() == [1, 2, 3, 4, 5, 6][:dense]

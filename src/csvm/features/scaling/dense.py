@@ -88,6 +88,16 @@ class DenseScaling(Step):
         """Whether it only shifts and stretches."""
         return not len(self.warped) and bool((self.softness < 2 / _ENDLESS_REACH).all())
 
+    def straightened(self, extremes: np.ndarray) -> DenseScaling:
+        """With no squash of a tail that the target follows, unless its end is an outlier."""
+        tame = (abs(extremes / 2 - self.middles / 2) * self.inverse_spans < _OUTLIER_SPANS / 2).all(
+            axis=0
+        )
+        followed = tame & (self.softness == np.float32(1 / _LONG_REACH))
+        return replace(
+            self, softness=np.where(followed, np.float32(0.1 / _OUTLIER_SPANS), self.softness)
+        )
+
     def _warping(self, kept: np.ndarray | slice) -> DenseScaling:
         return replace(
             self, warped=self.warped[kept], knots=self.knots[kept], levels=self.levels[kept]

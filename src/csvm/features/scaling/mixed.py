@@ -44,17 +44,17 @@ class MixedScaling(Stored):
 
     @classmethod
     def fit(
-        cls, rows: Rows, chosen: np.ndarray, targets: np.ndarray | None
+        cls, rows: Rows, chosen: np.ndarray, weights: np.ndarray, targets: np.ndarray | None
     ) -> tuple[MixedScaling, MixedRows]:
         """The scaling of the `chosen` raw rows, which are in random order, and those rows.
 
-        A regression gives their standardised `targets`.
+        `weights` are theirs, and so are a regression's standardised `targets`.
         """
         used = Columns.fit(rows)
         dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]), len(chosen))
         columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
-        marks, scaling, trend, scaled = _fit_dense(rows, chosen, columns, targets)
+        marks, scaling, trend, scaled = _fit_dense(rows, chosen, columns, weights, targets)
         rare, rare_rows = None, SparseRows.empty(len(chosen), np.float32)
         # Some columns may be in rows of no weight alone.
         if len(rare_columns) and (part := rare_columns.apply(rows).to_sparse()[chosen]).values.size:
@@ -84,7 +84,11 @@ class MixedScaling(Stored):
 
 
 def _fit_dense(
-    rows: Rows, chosen: np.ndarray, columns: Columns, targets: np.ndarray | None
+    rows: Rows,
+    chosen: np.ndarray,
+    columns: Columns,
+    weights: np.ndarray,
+    targets: np.ndarray | None,
 ) -> tuple[Marks, DenseScaling, Trend | None, DenseRows]:
     """The parts for the dense columns, and the chosen rows after them."""
     size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
@@ -102,9 +106,11 @@ def _fit_dense(
     ends = thread_map(lambda block: _extremes(matrix(ordered[block])), unseen)
     seen = DenseRows(np.vstack([sample, *ends]))
     if targets is not None:
-        targets = targets[:size]
-        trend = Trend.fit(sample, targets, _extremes(seen.values))
+        targets, totals = targets[:size], np.cumsum(weights[:size], dtype=float)
+        drawn = totals.searchsorted((np.arange(len(totals)) + 0.5) / len(totals) * totals[-1])
+        trend = Trend.fit(sample[drawn], targets[drawn], _extremes(seen.values))
     scaling = DenseScaling.fit(seen, np.arange(len(seen)), every, True, targets)
+    scaling = scaling.straightened(_extremes(seen.values))
     scaled = np.empty((len(chosen), len(every)), np.float32)
 
     def scale(block: slice) -> None:
@@ -144,9 +150,20 @@ def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
     ):
         dense[frequent[: min(_FEW_VALUES // rows, 4 * most)]] = True
         return dense, False
-    # Numbers beside the words give themselves away by a sign, or by their size.
-    sizes = np.bincount(sample.indices, abs(sample.values), sample.width) / np.maximum(counts, 1)
-    signed = np.bincount(sample.indices[sample.values < 0], minlength=sample.width) > 0
-    large = sizes[dense] > 32 * np.median(sizes[counts > 0])
-    dense[dense] = (large | signed[dense]) & (2 * counts[dense] > len(sample))
+    dense &= 2 * counts > len(sample)
+    dense[dense] = _are_numbers(sample, Columns(np.flatnonzero(dense).astype(np.int32)), lengths)
     return dense, True
+
+
+def _are_numbers(sample: SparseRows, common: Columns, lengths: np.ndarray) -> np.ndarray:
+    """Beside words, a number shows by its sign, its size, or owing nothing to the text's length."""
+    values = common.to_array(sample, np.float64)
+    sizes, usual = np.sort(abs(values), axis=0), np.median(abs(sample.values[:_SAMPLE_ROWS]))
+    tenth, half = sizes[len(sizes) // 10], sizes[len(sizes) // 2]
+    ranks = (
+        np.column_stack([values, lengths]).argsort(axis=0).argsort(axis=0) - (len(values) - 1) / 2
+    )
+    correlations = ranks[:, -1] @ ranks[:, :-1] / (ranks[:, -1] @ ranks[:, -1])
+    varied = (tenth > 0) & (sizes[len(sizes) // 4] < sizes[3 * len(sizes) // 4])
+    unrelated = abs(correlations) < 3 / np.sqrt(len(values))
+    return (values < 0).any(axis=0) | (half > 32 * usual) | (varied & unrelated)

@@ -41,8 +41,17 @@ def _clumps(points: np.ndarray) -> np.ndarray:
     norms = np.einsum("ij,ij->i", points, points)
     squares = norms[:, None] + norms - 2 * points @ points.T
     firsts = np.arange(len(points))
+    # Looser clumps show only as a jump in most points' distances, to twice the one before.
+    ordered = np.sort(squares, axis=1)[:, 1 : len(points) // 8 + 1].clip(1e-12)
+    jumps = ordered[:, 1:] > 4 * ordered[:, :-1]
+    if points.shape[1] > 2 and (jumped := jumps.any(axis=1)).mean() > 0.5:
+        edges = ordered[firsts, jumps.shape[1] - 1 - jumps[:, ::-1].argmax(axis=1)]
+        tight = edges <= 4 * np.median(edges[jumped])
+        firsts = np.where(jumped & tight, (squares <= edges[:, None]).argmax(axis=1), firsts)
     for reach in np.median(squares[:16]) * np.square(_NEAR, dtype=np.float32):
         near = squares <= reach  # A tighter clump needs less room around it.
         isolated = near.sum(axis=1) == (squares <= 9 * reach).sum(axis=1)
-        firsts = np.where(isolated & near.any(axis=1), near.argmax(axis=1), firsts)
+        firsts = np.where(
+            isolated & near.any(axis=1), np.minimum(firsts, near.argmax(axis=1)), firsts
+        )
     return firsts

@@ -30,9 +30,12 @@ def prepare(
     equals = first_equal(problem.rows)
     chosen, row_weights = distinct_rows(problem, rng, equals)
     chosen, row_weights, natural = _with_natural_repeats(problem, chosen, row_weights, equals, rng)
+    weights = row_weights * problem.class_weights[problem.classes[chosen]]
+    usual = min(weights.mean(), 4 * np.median(weights))  # A few heavy rows must not mute the rest.
+    weights = (weights / usual).clip(1e-20, 1e6).astype(np.float32)
     regression = problem.task == REGRESS
     scaling, (dense, rare, _) = MixedScaling.fit(
-        problem.rows, chosen, targets[chosen] if regression else None
+        problem.rows, chosen, weights, targets[chosen] if regression else None
     )
     alone, copies = np.arange(len(chosen)), [joined(equals[chosen])]
     if dense.width:
@@ -50,9 +53,6 @@ def prepare(
     if problem.groups is not None and 2 * np.bincount(groups).max() > len(groups):
         groups = joined(groupings[0])  # Copies have chained most of the user's groups together.
     fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
-    weights = row_weights * problem.class_weights[problem.classes[chosen]]
-    usual = min(weights.mean(), 4 * np.median(weights))  # A few heavy rows must not mute the rest.
-    weights = (weights / usual).clip(1e-20, 1e6).astype(np.float32)
     task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
     return task, scaling, chosen, row_weights
 
