@@ -141,7 +141,7 @@ def test_an_option_always_takes_the_next_word_as_its_value(csvm, tmp_path):
         ("--map fourier --lambda 3", "Add -k"),
         ("--kernel chi2 --overlap 3", "Add -k"),
         ("-b 1 --score auc", "needs -v or --tune"),
-        ("--group-by-qid", "needs -v, --tune or -b 1"),
+        ("-k auto --group-by-qid", "needs -v, --tune or -b 1"),
     ],
 )
 def test_an_option_that_would_do_nothing_is_refused(csvm, options, way_out):

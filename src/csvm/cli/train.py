@@ -163,9 +163,8 @@ def command(
         raise CsvmError("--trials records a search, so it needs --tune.")
     if options.metric and not (validating or options.tune):
         raise CsvmError("--score judges held-out rows, so it needs -v or --tune.")
-    if group_by_qid and not (
-        validating or options.tune or options.probability or options.threshold
-    ):
+    has_folds = validating or options.tune or options.probability or options.threshold
+    if group_by_qid and not (has_folds or learner_for(options).always_holds_out):
         raise CsvmError("--group-by-qid shapes folds, so it needs -v, --tune or -b 1.")
     task = learner_for(options).task(options)
     if no_labels and task != ONE_CLASS:

@@ -92,6 +92,7 @@ class Learner(ABC, Generic[S]):
     path_options: ClassVar[tuple[str, ...]] = ()
     """The settings along which `fit_path` shares work."""
     always_scales: ClassVar[bool] = False
+    always_holds_out: ClassVar[bool] = False  # Whether a plain fit has folds, which groups shape.
     winsorises: ClassVar[bool] = True  # Whether it regresses on `Problem.winsorised_targets`.
     stratifies: ClassVar[bool] = True  # Whether each fold takes its share of every class.
 

@@ -31,7 +31,7 @@ def take_steps(
 ) -> bool:
     """Turn a row's scores, in `steps`, into the steps of its duals. Says whether any moved."""
     moved: np.int32 = np.int32(0)
-    for output in range(len(steps)):
+    for output in range(len(duals)):
         old: np.float32 = duals[output]
         best: np.float32 = old + (targets[output] - steps[output] - ridge * old) * inverse
         allowed: np.float32 = best if best * targets[output] >= lowest else np.float32(0)
@@ -70,6 +70,7 @@ def sweep(
     There are as many trees as `ones`. `strengths` are the squares of what multiplies a leaf's
     indicator, the other two parts, and a bias, which ends `dense_w`; the weights include them.
     `norms` leave out the leaves, `ridges` are 1 / (2 C), and `steps` is room to work in.
+    It, `leaf_w` and `sparse_w` may have further columns of zeros, which fill whole vectors.
     """
     strength: np.float32 = np.float32(strengths[0])
     linear: np.float32 = np.float32(strengths[1])
@@ -79,7 +80,7 @@ def sweep(
     lowest: np.float32 = np.float32(-np.inf if regress else 0.0)
     single: bool = len(steps) == 1
     for row in order:
-        for output in range(len(steps)):
+        for output in range(len(dense_w)):
             steps[output] = dense_w[output, abs(width)] + dot(dense[row], dense_w[output], width)
         if single:
             steps[0] += sum_of_leaves(leaves[row], trees, leaf_w)
@@ -91,13 +92,13 @@ def sweep(
             targets[row], duals[row], np.float32(ridges[row]), inverse, lowest, steps
         ):
             continue
-        for output in range(len(steps)):
+        for output in range(len(dense_w)):
             if steps[output] != 0:
                 dense_w[output, abs(width)] += bias * steps[output]
                 steps[output] *= linear
                 add_multiple(dense_w[output], np.float32(steps[output]), dense[row], width)
         add_outer(sparse_w, starts[row], starts[row + 1], indices, values, steps)
-        for output in range(len(steps)):
+        for output in range(len(dense_w)):
             steps[output] *= strength / linear
         if single:
             add_to_leaves(leaves[row], trees, np.float32(steps[0]), leaf_w)

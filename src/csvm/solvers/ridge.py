@@ -56,7 +56,7 @@ class Ridge:
         if folds[0] == folds[-1]:
             return self._targets[first:] - residuals
         left, scores = corner.T @ corner, self._targets[first:] - residuals
-        for fold in np.unique(folds):
+        for fold in sorted(set(folds.tolist())):
             own, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
             columns = left.take(others, axis=1)
             ridges = np.full(len(others), self._floor, np.float32)

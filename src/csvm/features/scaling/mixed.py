@@ -158,7 +158,7 @@ def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
 def _are_numbers(sample: SparseRows, common: Columns, lengths: np.ndarray) -> np.ndarray:
     """Beside words, a number shows by its sign, its size, or owing nothing to the text's length."""
     values = common.to_array(sample, np.float64)
-    sizes, usual = np.sort(abs(values), axis=0), np.median(abs(sample.values[:_SAMPLE_ROWS]))
+    sizes, others = np.sort(abs(values), axis=0), np.sort(abs(sample.values[:_SAMPLE_ROWS]))
     tenth, half = sizes[len(sizes) // 10], sizes[len(sizes) // 2]
     ranks = (
         np.column_stack([values, lengths]).argsort(axis=0).argsort(axis=0) - (len(values) - 1) / 2
@@ -166,4 +166,4 @@ def _are_numbers(sample: SparseRows, common: Columns, lengths: np.ndarray) -> np
     correlations = ranks[:, -1] @ ranks[:, :-1] / (ranks[:, -1] @ ranks[:, -1])
     varied = (tenth > 0) & (sizes[len(sizes) // 4] < sizes[3 * len(sizes) // 4])
     unrelated = abs(correlations) < 3 / np.sqrt(len(values))
-    return (values < 0).any(axis=0) | (half > 32 * usual) | (varied & unrelated)
+    return (values < 0).any(axis=0) | (half > 32 * others[len(others) // 2]) | (varied & unrelated)

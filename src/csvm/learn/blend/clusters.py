@@ -28,7 +28,9 @@ def fit_linear(task: Task) -> Candidate:
     words, given = not task.dense.width and task.rare.width > len(task), task.settings.asked.C
     # Text is nearly separable, so C matters little and two passes all but settle the score.
     fits = _Fits(task, None, None, 2 if words and task.effort == 1 else TRIAL_PASSES)
-    searched = not given and (task.effort > 1 or (task.rare.width and not words))
+    searched = not given and (
+        task.effort > 1 or (len(task.rare.values) > 2 * len(task) and not words)
+    )
     cost = walk(COSTS, COSTS.index(1), lambda C: fits.loss(C, 0)) if searched else given or 1
     return fits.candidate("linear", cost, 0)
 

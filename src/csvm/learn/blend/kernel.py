@@ -20,7 +20,7 @@ from csvm.solvers.ridge import Ridge
 
 RIDGES = [0.0005, 0.004, RIDGE, 0.2, 1.0, 5.0]
 CLUSTER_ROWS = 1000  # That a machine trains on. Its cost for each row goes with the square.
-FULL_SIZE_ROWS = 15_000  # With more rows, the clusters shrink so that the cost stays level.
+FULL_SIZE_ROWS = 12_000  # With more rows, the clusters shrink so that the cost stays level.
 SMALLEST_CLUSTER = 320
 MOST_VALUES = 6 << 20
 _NEIGHBOURS = 5
@@ -80,7 +80,7 @@ def _fit(
         seen = weights * (folds < 0 if folds[0] < 0 else 1)
         mean, vectors = seen @ targets / seen.sum(), points[rows]
         solution = Ridge(matern_panels(vectors), task.ridges(ridge, rows), targets - mean)
-        outside = own[~np.isin(own, rows)]
+        outside = own[~np.isin(own, rows, kind="table")] if len(own) else own
         scores[outside] = matern(points[outside], vectors) @ solution.coefficients + mean
         if len(last := rows[folds >= 0]):
             at_home = homes[last] == number

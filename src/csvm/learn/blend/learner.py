@@ -24,7 +24,7 @@ PREDICTABLE = 0.25
 
 
 class BlendLearner(Learner[BlendSettings]):
-    always_scales = True
+    always_scales = always_holds_out = True
     winsorises = False  # Unless the held-out rows say so.
 
     def prepare(self, problem: Problem, options: Options) -> Prepared:

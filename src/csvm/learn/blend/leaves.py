@@ -13,13 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from csvm import loops
+from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.features.trees import Grower, Shape, Trees, indicators
 from csvm.learn.blend.task import Candidate, Finished, Task
+from csvm.loops.linear import VECTOR
 from csvm.model.leaves import LeafMachine
 from csvm.rows import SparseRows
 
-ROUNDS, TREES = 12, 8
+ROUNDS = 12
 FIRST_COST, COST_GROWTH = 1.0, 1.3
 STRENGTH = 0.04  # The squared length of one round's leaf features together.
 LINEAR, BIAS = 0.25, 0.01  # Likewise. A larger bias would take most of each step, and add noise.
@@ -27,7 +29,7 @@ PASSES, LAST_PASSES = 2, 4
 SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
 ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 16_000, 128
 MIXTURES = 3  # With the weights, they fill four channels.
-MOST_ROWS, MOST_PRODUCTS = 30_000, 40_000_000
+MOST_ROWS, MOST_PRODUCTS = 30_000, 20_000_000
 LEADING, MORE_ROWS = 0.3, 8  # From this weight on, the forests take so many times the rows.
 MOST_VALUES = 4 << 20
 PATIENCE = 2
@@ -57,7 +59,7 @@ def styles(task: Task) -> list[list[Style]]:
 
 def _most_rows(task: Task) -> int:
     """How many rows the forests train on until they have earned a weight."""
-    affordable = max(MOST_PRODUCTS // (task.dense.width * task.outputs), MOST_ROWS // 6)
+    affordable = max(MOST_PRODUCTS // (task.dense.width * task.outputs), MOST_ROWS // 8)
     return min(len(task), task.effort * min(MOST_ROWS, affordable))
 
 
@@ -94,15 +96,16 @@ class _Path:
     def finish(self, weight: float) -> Finished:
         """The forests' mean. Only a leading member is worth more rows than it has had."""
         count = min(len(self.task), _most_rows(self.task) * (MORE_ROWS if weight > LEADING else 1))
-        forests = self.stopped
+        forests, outputs = self.stopped, self.task.outputs
         thread_map(lambda forest: forest.finish(count), forests)
         linear = np.mean([forest.dense_w.T for forest in forests], axis=0)
         machine = LeafMachine(
             Trees.joined([trees for forest in forests for trees in forest.rounds]),
-            np.concatenate([forest.leaf_w for forest in forests]) / np.float32(len(forests)),
+            np.concatenate([forest.leaf_w[:, :outputs] for forest in forests])
+            / np.float32(len(forests)),
             np.ascontiguousarray(linear),
         )
-        rare = np.mean([forest.rare_w for forest in forests], axis=0)
+        rare = np.mean([forest.rare_w[:, :outputs] for forest in forests], axis=0)
         return Finished((machine,), rare if self.style.with_rare else 0.0)
 
 
@@ -114,7 +117,9 @@ class _Forest:
     ) -> None:
         self.task, self.fold, self.rng = task, fold, rng
         self.rare = task.rare if style.with_rare else SparseRows.empty(len(task), np.float32)
-        self.trees = TREES * (1 + task.effort // 4) + TREES // 2 * (len(task) < MOST_ROWS // 2)
+        # More trees are always a little better, so they take what time the rows leave.
+        trees = 12 if task.targets.size < MOST_ROWS else 8
+        self.trees = trees + 10 * (task.effort // 4)
         most = MOST_VALUES // (task.outputs * ROUNDS * self.trees * len(task.folds)) + 2
         shapes = [shape._replace(leaves=min(shape.leaves, most)) for shape in style.shapes]
         self.shapes = shapes * (self.trees // len(shapes))
@@ -126,9 +131,10 @@ class _Forest:
         self.held_leaves = np.zeros((len(fold), 0), np.int32)
         self.leaves = np.empty((size, (ROUNDS + 1) * self.trees), np.int32)
         self.duals = np.zeros((size, task.outputs), np.float32)
-        self.leaf_w = np.zeros((0, task.outputs), np.float32)
+        self.lanes = 1 if task.outputs == 1 else -(-task.outputs // VECTOR) * VECTOR  # Or zeros.
+        self.leaf_w = np.zeros((0, self.lanes), np.float32)
         self.dense_w = np.zeros((task.outputs, task.dense.width + 1), np.float32)
-        self.rare_w = np.zeros((self.rare.width, task.outputs), np.float32)
+        self.rare_w = np.zeros((self.rare.width, self.lanes), np.float32)
         self.rounds: list[Trees] = []
         self.grower = grower
         self.cost = task.settings.asked.C or FIRST_COST
@@ -152,8 +158,9 @@ class _Forest:
         found = self.rounds[-1].leaves(self.held_points) + first
         self.held_leaves = np.hstack([self.held_leaves, found])
         scores = indicators(self.held_leaves, len(self.leaf_w)).dot(self.leaf_w)
-        scores += self.held_points @ self.dense_w[:, :-1].T + self.dense_w[:, -1]
-        return scores + self.rare[self.fold].dot(self.rare_w)
+        scores += self.rare[self.fold].dot(self.rare_w)
+        linear = self.held_points @ self.dense_w[:, :-1].T + self.dense_w[:, -1]
+        return scores[:, : self.task.outputs] + linear
 
     def finish(self, count: int) -> None:
         """Take in the task's first `count` rows, the fold too, and grow one round for them."""
@@ -195,7 +202,10 @@ class _Forest:
         found, first = trees.leaves(points), len(self.rounds) * self.trees
         np.add(found, len(self.leaf_w), out=self.leaves[:, first : first + self.trees])
         start = indicators(found, trees.leaf_count).transposed_dot(self.duals)
-        self.leaf_w = np.vstack([self.leaf_w, np.float32(STRENGTH / self.trees) * start])
+        earlier = self.leaf_w
+        self.leaf_w = aligned_zeros((len(earlier) + len(start), self.lanes), np.float32)
+        self.leaf_w[: len(earlier)] = earlier
+        self.leaf_w[len(earlier) :, : task.outputs] = np.float32(STRENGTH / self.trees) * start
         self.rounds.append(trees)
 
     def _order(self) -> np.ndarray:
@@ -218,5 +228,5 @@ class _Forest:
                     order[span], self.leaves, ones, strengths, task.dense.values,
                     rare.starts, rare.indices, rare.values, self.norms, task.targets, ridges,
                     task.classes is None, self.duals, self.leaf_w, self.dense_w, self.rare_w,
-                    np.empty(task.outputs, np.float32),
+                    aligned_zeros((self.lanes,), np.float32),
                 )  # fmt: skip

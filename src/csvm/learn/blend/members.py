@@ -14,7 +14,7 @@ from csvm.learn.blend.task import Candidate, Task
 
 MOST_LEAF_OUTPUTS = 128  # Beyond, trees that all classes share are too coarse to help.
 # The Clustered SVM costs more than it adds until the kernel's clusters shrink, or rows are large.
-SMALL_CLUSTERS, MANY_VALUES = 500, 1 << 24
+SMALL_CLUSTERS, MANY_VALUES = 440, 1 << 24
 SAMPLE_ROWS = 60_000  # With far more rows, the clusters first have to win on these.
 MAJORITY = 0.5
 WIDE = 2.5  # A second bandwidth.

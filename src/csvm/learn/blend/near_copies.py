@@ -7,6 +7,7 @@ import numpy as np
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
+from csvm.learn.blend.task import median
 from csvm.rows import DenseRows, starts_from
 
 _NEIGHBOURHOOD = 256
@@ -46,9 +47,9 @@ def _clumps(points: np.ndarray) -> np.ndarray:
     jumps = ordered[:, 1:] > 4 * ordered[:, :-1]
     if points.shape[1] > 2 and (jumped := jumps.any(axis=1)).mean() > 0.5:
         edges = ordered[firsts, jumps.shape[1] - 1 - jumps[:, ::-1].argmax(axis=1)]
-        tight = edges <= 4 * np.median(edges[jumped])
+        tight = edges <= 4 * median(edges[jumped])
         firsts = np.where(jumped & tight, (squares <= edges[:, None]).argmax(axis=1), firsts)
-    for reach in np.median(squares[:16]) * np.square(_NEAR, dtype=np.float32):
+    for reach in median(squares[:16]) * np.square(_NEAR, dtype=np.float32):
         near = squares <= reach  # A tighter clump needs less room around it.
         isolated = near.sum(axis=1) == (squares <= 9 * reach).sum(axis=1)
         firsts = np.where(

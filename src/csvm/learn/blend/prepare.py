@@ -6,7 +6,7 @@ import numpy as np
 
 from csvm.features.scaling.mixed import MixedScaling
 from csvm.learn.blend.near_copies import near_copies
-from csvm.learn.blend.task import BlendSettings, Task
+from csvm.learn.blend.task import BlendSettings, Task, median
 from csvm.learn.distinct import distinct_rows
 from csvm.learn.problem import Problem
 from csvm.learn.selection.copies import joined, repeated_by_chance
@@ -31,7 +31,7 @@ def prepare(
     chosen, row_weights = distinct_rows(problem, rng, equals)
     chosen, row_weights, natural = _with_natural_repeats(problem, chosen, row_weights, equals, rng)
     weights = row_weights * problem.class_weights[problem.classes[chosen]]
-    usual = min(weights.mean(), 4 * np.median(weights))  # A few heavy rows must not mute the rest.
+    usual = min(weights.mean(), 4 * median(weights))  # A few heavy rows must not mute the rest.
     weights = (weights / usual).clip(1e-20, 1e6).astype(np.float32)
     regression = problem.task == REGRESS
     scaling, (dense, rare, _) = MixedScaling.fit(

@@ -107,6 +107,11 @@ class Candidate(NamedTuple):
     seconds: float = 0.0
 
 
+def median(values: np.ndarray) -> float:
+    """The upper median. NumPy's own imports masked arrays, which takes as long as a small fit."""
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
+
+
 def walk(ladder: list[float], start: int, loss_at: Callable[[float], float]) -> float:
     """Step down a ladder of values while the loss falls; or if it does not, step up."""
     best, least = start, loss_at(ladder[start])
