@@ -23,7 +23,7 @@ from csvm.files.parts import PARTS, tag_of
 from csvm.files.streams import input_name, reading, writing
 from csvm.model.model import Model
 
-FORMAT, VERSION = "csvm model", 1
+FORMAT, VERSION = "csvm model", 2
 PICKLE_START = b"\x80"
 _TEXT_KEYWORDS = (b"svm_type", b"kernel_type", b"solver_type", b"nr_class")
 _LONGEST_KEYWORD = 16
@@ -82,7 +82,7 @@ def _from_pickle(stream: typing.BinaryIO, name: str) -> Model:
             raise CsvmError("it is some other program's pickle")
         if stored["version"] > VERSION:
             raise CsvmError(f"its format, version {stored['version']:d}, needs a newer csvm")
-        require(stored["version"] == VERSION, "its version is unknown")
+        require(stored["version"] in range(1, VERSION + 1), "its version is unknown")
         intact = stored["checksum"] == _checksum(stored["model"]) and not stream.read(1)
         require(intact, "its checksum does not match")
         model = _decode(stored["model"], Model)
