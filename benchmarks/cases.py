@@ -51,10 +51,10 @@ class Case:
 
 # fmt: off
 DEFAULT_SCORES = {
-    "letter": 97.0, "satimage": 90.5, "pendigits": 97.6, "svmguide1": 96.5, "usps": 94.0,
-    "ijcnn1": 98.0, "a9a": 84.8, "w8a": 99.0, "connect-4": 83.0, "mnist": 97.0,
-    "covtype-binary": 96.0, "sector": 93.3, "20news-tfidf": 85.0, "20news-binary": 82.0,
-    "cadata": 76.0, "abalone": 54.0,
+    "letter": 97.9, "satimage": 91.2, "pendigits": 98.1, "svmguide1": 97.0, "usps": 95.0,
+    "ijcnn1": 98.7, "a9a": 85.0, "w8a": 99.1, "connect-4": 85.7, "mnist": 98.0,
+    "covtype-binary": 96.6, "sector": 93.9, "20news-tfidf": 85.1, "20news-binary": 86.0,
+    "cadata": 82.0, "abalone": 57.0,
 }
 TUNED_RBF_SCORES = {
     "svmguide1": 96.5, "satimage": 91.5, "pendigits": 98.1, "usps": 95.3, "letter": 98.0,

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.files.data import read_table
-from csvm.files.model_file import read_model, write_model
+from csvm.files.model_file import VERSION, read_model, write_model
 from csvm.files.parts import PARTS
 from csvm.learn.modes import MODES
 from csvm.model.predictions import predict
@@ -44,7 +44,7 @@ def test_a_frozen_model_gives_its_recorded_answers(path):
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_a_frozen_model_is_written_back_as_it_was(path, tmp_path):
     write_model(read_model(str(path)), str(tmp_path / "again"))
-    assert joblib.load(tmp_path / "again") == joblib.load(path)
+    assert joblib.load(tmp_path / "again") == joblib.load(path) | {"version": VERSION}
 
 
 def fields_in(value):
