@@ -13,7 +13,7 @@ from csvm.model.recurring import Recurring
 from csvm.rows import Rows
 
 LEAST_SHARE, MOST_SHARE = 0.02, 0.5  # Of the distinct rows, those that recur. More are copied.
-LEAST_CORRELATION = 0.5
+LEAST_CORRELATION = 0.2  # Taken off the estimate, which is noisy.
 _MOST_VALUES = 1 << 20
 
 
@@ -39,6 +39,7 @@ def fit_recurring(
     correlation = 1 - within / (each @ task.errors(scores[tested], places) or np.nan)
     if not correlation > LEAST_CORRELATION:
         return None
+    correlation = (correlation - LEAST_CORRELATION) / (1 - LEAST_CORRELATION)
     correlation *= len(tested) / (len(tested) + 5)  # Few copies agree by luck.
     shares = totals * correlation / (1 + (totals - 1) * correlation)
     order = np.argsort(keys := rows.fingerprints()[chosen[firsts]])
