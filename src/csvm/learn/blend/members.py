@@ -52,7 +52,9 @@ def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Seq
 
     size = cluster_rows(task)
     large = size < SMALL_CLUSTERS or task.dense.values.size * task.effort > MANY_VALUES
-    fitters = [partial(_alone, fit_linear, task)]
+    # Lines cannot part each of many classes from the rest, and no held-out row would show that.
+    masked = not len(task.held_out) and task.outputs > task.dense.width + task.rare.width + 1
+    fitters = [] if masked and size else [partial(_alone, fit_linear, task)]
     if large:
         fitters.insert(0, partial(_alone, fit_clusters, sample, space()))
     if size:

@@ -39,7 +39,10 @@ def prepare(
     )
     alone, copies = np.arange(len(chosen)), [joined(equals[chosen])]
     if dense.width:
-        copies.append(near_copies(dense, rng))
+        clumps = near_copies(dense, rng)
+        # Clumps that are whole classes are no copies, and would leave nothing to hold out.
+        if regression or np.count_nonzero(clumps == alone) >= 2 * len(problem.labels):
+            copies.append(clumps)
     groupings = [np.where(natural, alone, groups) for groups in copies]
     if problem.groups is not None:
         groupings.insert(0, np.unique(problem.groups[chosen], return_inverse=True)[1])
