@@ -50,6 +50,7 @@ RULES = {
     "a metric for each fold of few rows": {BLEND + "metric.FEW_ROWS": 0},
     "no lower lambda on clean data": {BLEND + "clusters.CLEAN": 0},
     "more rows only for leading leaves": {BLEND + "leaves.LEADING": 0},
+    "few positives need evidence": {BLEND + "stacking.FEW_POSITIVES": 0},
     "small weights are dropped": {BLEND + "stacking.LEAST_WEIGHT": 1e-3},
 }
 

@@ -223,3 +223,25 @@ def test_rows_of_little_weight_do_not_tilt_a_trend():
     targets, weights = steps[:, 0] * np.repeat([2, -2], 300), np.repeat([1, 1e-4], 300)
     model = fitted(steps, targets, weights=weights, svm_type=3)
     assert model.predict(raw([[1000.0]])) == pytest.approx(2000, rel=0.02)
+
+
+def ranking(matrix, labels, training, **options):
+    model = fitted(matrix[:training], labels[:training], **options)
+    area = roc_auc_score(labels[training:], model.scores(raw(matrix[training:]))[:, 0])
+    return area if model.labels[0] else 1 - area
+
+
+def test_a_handful_of_positives_rank_as_well_as_by_a_line():
+    losses = []
+    for seed in range(5):
+        labels = 1.0 * np.r_[np.arange(2000) < 8, np.arange(2000) < 500]
+        matrix = np.random.default_rng(seed).normal(size=(4000, 8)) + 0.8 * labels[:, None]
+        losses.append(ranking(matrix, labels, 2000, clusters=1) - ranking(matrix, labels, 2000))
+    assert np.mean(losses) < 0.015
+
+
+def test_a_handful_of_positives_still_show_an_island():
+    labels = 1.0 * np.r_[np.arange(2000) < 20, np.arange(2000) < 500]
+    matrix = np.random.default_rng(0).normal(size=(4000, 3))
+    matrix[labels == 1] *= 0.1
+    assert ranking(matrix, labels, 2000) > 0.95

@@ -11,7 +11,7 @@ from csvm.base.parallel import thread_map
 from csvm.learn.blend.members import candidates
 from csvm.learn.blend.prepare import prepare
 from csvm.learn.blend.recurrence import fit_recurring
-from csvm.learn.blend.stacking import stack
+from csvm.learn.blend.stacking import linear_will_do, stack
 from csvm.learn.blend.task import BlendSettings, Task
 from csvm.learn.learner import Fit
 from csvm.learn.problem import HeldOutScores, Problem
@@ -50,11 +50,14 @@ def fit_blend(
     found = candidates(task)
     weights = stack(task, [one.scores for one in found]).tolist()
     kept = [(one, weight) for one, weight in zip(found, weights, strict=True) if weight]
+    scores = np.sum([weight * one.scores for one, weight in kept], axis=0)
+    for one in found:
+        if one.name == "linear" and linear_will_do(task, one.scores, scores):
+            kept, scores = [(one, 1.0)], one.scores
     finished = thread_map(lambda pair: pair[0].finish(pair[1]), kept, "Finishing")
     for (one, weight), (machines, rare) in zip(kept, finished, strict=True):
         blend.members += (Member(one.name, weight, machines),)
         blend.rare_weights += weight * rare
-    scores = np.sum([weight * one.scores for one, weight in kept], axis=0)
 
     blend.recurring = fit_recurring(task, problem.rows, chosen, counts, scores)
     results = [(one.name, one.scores, one.seconds) for one in found] + [("blend", scores, 0.0)]

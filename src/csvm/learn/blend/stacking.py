@@ -14,6 +14,7 @@ from csvm.learn.blend.task import Task
 
 PULL = 0.3  # In log-likelihood, for a unit difference in the weights.
 LEAST_WEIGHT = 0.06
+FEW_POSITIVES = 30
 _MOST_SCORES = 200_000
 _STEPS = 12
 
@@ -40,6 +41,24 @@ def stack(task: Task, scores: list[np.ndarray]) -> np.ndarray:
     found = found if found.any() else np.ones(count)
     found[found < LEAST_WEIGHT * min(found.sum(), found.max() / LEAST_WEIGHT)] = 0
     return np.round(found / found.sum(), 3)
+
+
+def linear_will_do(task: Task, linear: np.ndarray, blend: np.ndarray) -> bool:
+    """Whether a rare class has too few rows to show that the blend's scores rank it better.
+
+    A handful of rows cannot set weights, so the blend must then win by two standard errors.
+    """
+    if task.classes is None or task.outputs > 1 or not len(task.held_out):
+        return False
+    signs = task.targets[task.held_out, 0]
+    sign = -np.sign(signs.sum())
+    rare = signs == sign
+    if not 2 <= (count := np.count_nonzero(rare)) <= min(FEW_POSITIVES, len(rare) // 20):
+        return False
+    sides = (sign * scores[:, 0] for scores in (blend, linear))
+    ours, its = (np.sort(scores[~rare]).searchsorted(scores[rare]) for scores in sides)
+    gains = ours - its
+    return bool(gains.mean() < 2 * gains.std() / np.sqrt(count - 1))
 
 
 def _log_loss(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Derivatives:
