@@ -91,6 +91,28 @@ def job_count() -> int:
     return team.jobs if team else 1
 
 
+def local_jobs() -> int:
+    """How many threads may run at once in this process."""
+    team = _team.get()
+    return team.jobs if team else 1
+
+
+def scheduler_in_use() -> "Scheduler | None":
+    team = _team.get()
+    return team.scheduler if team else None
+
+
+@contextmanager
+def narrowed(jobs: int, with_scheduler: bool = True) -> Iterator[None]:
+    """Let the work inside take no more than `jobs` threads."""
+    team = _Team(min(local_jobs(), jobs), scheduler_in_use() if with_scheduler else None)
+    token = _team.set(team)
+    try:
+        yield
+    finally:
+        _team.reset(token)
+
+
 def checkpoint() -> None:
     """Call between slices of long work: only the main thread hears Ctrl-C by itself."""
     team, abandoned = _team.get(), abandonment.get()
