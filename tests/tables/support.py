@@ -2,10 +2,11 @@
 
 import csv
 import io
+from types import SimpleNamespace
 
 import numpy as np
 
-from csvm.files.tabular import read_training_table
+from csvm.files.tabular import TrainingTable
 from csvm.tables.fitting import Roles
 
 CHURN = Roles("churn", "account")
@@ -58,7 +59,13 @@ def read(folder, content, roles=CHURN):
     """What training makes of a file's text, bytes or rows."""
     content = as_text(content) if isinstance(content, list) else content
     (folder / "table").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_training_table(str(folder / "table"), roles)[1]
+    return read_file(folder / "table", roles)
+
+
+def read_file(path, roles=CHURN):
+    source = TrainingTable(str(path), roles)
+    table = source.whole()
+    return SimpleNamespace(**vars(source.fitted), rows=table.rows, labels=table.labels)
 
 
 def matrix(rows):

@@ -138,7 +138,7 @@ def test_amounts_that_all_differ_get_no_warning(tmp_path):
     ],
 )
 def test_kinds(cells, kind):
-    assert kind_of("x", Texts(cells.split()), "") == kind
+    assert kind_of(Texts(cells.split())) == kind
 
 
 def test_codes_can_be_named_as_categories(tmp_path):
@@ -148,7 +148,7 @@ def test_codes_can_be_named_as_categories(tmp_path):
 
 def outcome(cells):
     try:
-        kind = kind_of("x", cells, "")
+        kind = kind_of(cells)
         if kind == CATEGORY:
             return kind, None
         return kind, ValueReader([Field("x", kind)], ",").read([cells], 1)[0].tobytes()

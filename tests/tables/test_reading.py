@@ -16,7 +16,7 @@ from csvm.base.errors import CsvmError, CsvmWarning
 from csvm.files import tabular
 from csvm.tables.fitting import Roles
 from csvm.tables.readers import delimited
-from tests.tables.support import CHURN, as_text, changed, churn, matrix, read, with_cell
+from tests.tables.support import as_text, changed, churn, matrix, read, read_file, with_cell
 
 ROWS = churn()
 TEXT = as_text(ROWS)
@@ -189,7 +189,7 @@ def test_a_workbook_gives_the_same_rows_from_any_sheet(tmp_path, frame):
 
 def test_a_compressed_table_is_read(tmp_path):
     (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
-    assert_same(tabular.read_training_table(str(path), CHURN)[1], tmp_path)
+    assert_same(read_file(path), tmp_path)
 
 
 def test_both_splitters_agree_however_the_bytes_arrive(monkeypatch):

@@ -31,11 +31,13 @@ def _as_numbers(X: Any) -> Rows | None:
 def training_rows(X: Any) -> tuple[Rows, Encoding | None]:
     """Numbers alone stay in their columns, so the model also takes arrays and LIBSVM files."""
     if (rows := _as_numbers(X)) is None:
-        from csvm.tables.fitting import Roles, fit_encoding
+        from csvm.tables.fitting import Fitting, Roles
         from csvm.tables.readers.frames import sheet_of
+        from csvm.tables.survey import Source
 
-        fitted = fit_encoding(sheet_of(X), Roles(), from_file=False)
-        return fitted.rows, fitted.encoding
+        sheet = sheet_of(X)
+        fitting = Fitting(Source.of(sheet), Roles(), from_file=False)
+        return fitting.encode(sheet)[0], fitting.fitted.encoding
     names = inputs.column_names(X)
     if not names or len(set(names)) < len(names) or not len(rows):
         return rows, None

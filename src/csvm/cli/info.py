@@ -98,7 +98,7 @@ def command(
         lines = _describe_model(read_model(file), os.path.getsize(file), most)
     elif roles["label"] or (no_labels and (any(roles.values()) or holds_table(file))):
         with using_cores(None), progress_bars(quiet=False):
-            lines = _describe_table(read_for_training(file, **roles)[1], most)
+            lines = _describe_table(*read_for_training(file, **roles), most)
     elif any(roles.values()):
         raise without_label(file)
     else:
@@ -192,16 +192,16 @@ def _importances(
     return lines + _table(["column", "cost of shuffling"], costs, len(found.costs))
 
 
-def _describe_table(fitted: "Fitted", most: int | None) -> list[str]:
+def _describe_table(table: Table, fitted: "Fitted", most: int | None) -> list[str]:
     encoding, names = fitted.encoding, [*fitted.classes.names.values()] if fitted.classes else None
     facts: dict[str, object] = {
-        "Rows": len(fitted.rows),
-        "Features": f"{fitted.rows.width - 1}, from {len(encoding.fields)} columns",
+        "Rows": fitted.row_count,
+        "Features": f"{table.rows.width - 1}, from {len(encoding.fields)} columns",
         "Label column": encoding.label,
         "Id column": encoding.id,
     }
     about, shares = (
-        ({}, []) if fitted.labels is None else _labels(fitted.rows, fitted.labels, most, names)
+        ({}, []) if not encoding.label else _labels(table.rows, table.labels, most, names)
     )
     return _facts(facts | about) + shares + _columns(encoding, fitted.blanks, most)
 

@@ -51,6 +51,10 @@ class Cells(ABC):
         """Prepare `parsed` for columns that are likely to be numbers, if that saves time."""
         return None
 
+    def text_bytes(self) -> int:
+        """How much text is held."""
+        return 0
+
     def empty(self) -> np.ndarray:
         """Which cells hold nothing but white space and dashes."""
         return np.array([not text.strip(FILLER) for text in self.texts()], bool)
@@ -62,6 +66,9 @@ class Texts(Cells):
 
     def texts(self) -> list[str]:
         return self._texts
+
+    def text_bytes(self) -> int:
+        return sum(map(len, self._texts))
 
     def take(self, rows: np.ndarray) -> "Texts":
         return Texts([self._texts[row] for row in rows.tolist()])

@@ -20,15 +20,13 @@ class Classes:
             self._number_of = {level: by_truth[it] for level, it in FLAGS.items() if it in by_truth}
 
     @classmethod
-    def fit(cls, cells: Cells) -> "Classes":
+    def fit(cls, texts: list[str], counts: list[int]) -> "Classes":
         """Numbered from 0 in sorted order, and each named by its commonest spelling."""
-        texts, codes = cells.distinct
-        counts = np.bincount(codes, minlength=len(texts)).tolist()
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         levels = list(map(level_of, texts))
         flags = are_flags(set(levels) - {""})
         for text, level, count in zip(texts, levels, counts, strict=True):
-            if count and level:
+            if level:
                 spellings[str(FLAGS[level]) if flags else level][text.strip()] += count
         names = (spellings[level].most_common(1)[0][0] for level in sorted(spellings))
         return cls({float(number): name for number, name in enumerate(names)})

@@ -1,8 +1,7 @@
 """Learning an encoding from a table's training rows."""
 
-import re
+from contextlib import closing
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from csvm.base.errors import CsvmError, RowError, warn
 from csvm.base.parallel import thread_map
 from csvm.rows import SparseRows
 from csvm.tables import kinds
-from csvm.tables.cells import Cells
 from csvm.tables.classes import Classes
 from csvm.tables.encoder import Layout
 from csvm.tables.encoding import CATEGORY, NUMBER, Encoding, Field
 from csvm.tables.sheet import Sheet
-from csvm.tables.spelling import folded, level_of, shown
-from csvm.tables.values import ValueReader, refuse_cell
+from csvm.tables.spelling import level_of, shown
+from csvm.tables.survey import Column, Source, Survey
 
 _ADVICE = " Correct it, or name the column in --categories or --ignore."
 _FRAME_ADVICE = ' Correct it, or convert the column with astype("category").'
@@ -38,60 +36,97 @@ class Roles:
         return [name for name in (self.label, self.id, *self.ignored, *self.categories) if name]
 
 
-class Fitted(NamedTuple):
+@dataclass(eq=False)
+class Fitted:
     encoding: Encoding
-    rows: SparseRows
-    labels: np.ndarray | None  # float64 (rows,)
+    row_count: int
     classes: Classes | None  # If the labels are not numbers.
     blanks: dict[str, int]  # How many each field has.
+    # About how many levels each category has whose levels did not fit. It holds only a sample.
+    crowded: dict[str, int]
 
 
-def fit_encoding(sheet: Sheet, roles: Roles, from_file: bool = True) -> Fitted:
-    """Fields are in order of name, so that the order of the columns cannot change a model."""
-    header, columns = sheet.header, sheet.columns
-    advice = _ADVICE if from_file else _FRAME_ADVICE
-    label, used = _positions(sheet, roles)
-    if from_file:
-        kinds.refuse_total(sheet, lambda at, text: _repeats(columns[at], text))
-    forced = set(header.positions(roles.categories))
+class Fitting:
+    """Fits an encoding to all of a table's blocks, and then encodes each of them.
 
-    def field_at(at: int) -> Field:
-        name = header.names[at]
-        if at == label and roles.regression:
-            return Field(name, NUMBER)
-        kind = CATEGORY if at in forced else kinds.kind_of(name, columns[at], advice)
-        named = at == label and (kind != NUMBER or _has_leading_zeros(columns[at]))
-        return Field(name, CATEGORY if named else kind)
+    Fields are in order of name, so that the order of the columns cannot change a model.
+    A `RowError` has the row's line for its number.
+    """
 
-    places = used if label is None else [*used, label]
-    columns[0].parse_together([columns[at] for at in places if at not in forced])
-    fields = dict(zip(places, thread_map(field_at, places), strict=True))
-    valued = [at for at in places if fields[at].kind != CATEGORY]
-    reader = ValueReader([fields[at] for at in valued], header.separator, advice)
-    values = dict(zip(valued, reader.read([columns[at] for at in valued], len(sheet)), strict=True))
-    for place, at in enumerate(valued):
-        fields[at].convention = reader.convention_of(place)
-    if from_file:
-        kinds.refuse_sums([values[at] for at in valued if fields[at].kind == NUMBER])
-    labels, classes = (None, None) if label is None else _labels(sheet, label, values.get(label))
+    def __init__(self, source: Source, roles: Roles, from_file: bool = True) -> None:
+        with closing(source.blocks()) as blocks:
+            first = next(blocks)
+        header, label, used = first.header, *_positions(first, roles)
+        self._label, self._forced = label, set(header.positions(roles.categories))
+        columns = {
+            at: Column(Field(header.names[at], CATEGORY), at == label, at in self._forced)
+            for at in (used if label is None else [*used, label])
+        }
+        if label is not None and roles.regression:
+            columns[label].field.kind, columns[label].fixed = NUMBER, True
+        self._plain = {at for at in columns if not (at in self._forced or first.columns[at].kind)}
+        advice = _ADVICE if from_file else _FRAME_ADVICE
+        self._survey = survey = Survey(source, first, columns, advice, from_file)
+        del first
+        survey.run()
+        for at in columns:
+            self._refuse_units(at)
+        survey.refuse_rows()
 
-    def settle(at: int) -> int:
-        if at in values:
-            return _settle_values(fields[at], values[at])
-        return _settle_levels(fields[at], columns[at], may_be_ids=at not in forced)
+        blanks = dict(zip(used, thread_map(self._settle, used), strict=True))
+        self._kept = kept = [at for at in used if blanks[at] < survey.rows]
+        for at in used:
+            _warn_of_look_alikes(columns[at], survey.rows, blanks[at] > survey.rows, from_file)
+        if not kept:
+            raise CsvmError(f"{header.source} has no column to learn from.")
+        label_name = "" if label is None else header.names[label]
+        id_name = header.names[header.positions([roles.id])[0]] if roles.id else ""
+        fields = tuple(columns[at].field for at in kept)
+        encoding = Encoding(fields, label_name, id_name, header.separator)
+        by_name = {header.names[at]: blanks[at] for at in kept}
+        self.fitted = Fitted(encoding, survey.rows, None, by_name, {})
+        for at, column in columns.items():
+            if (texts := column.texts) and column.field.kind == CATEGORY:
+                if not texts.is_whole and (at == label or at in kept):
+                    self.fitted.crowded[column.field.name] = texts.distinct()
+                if at == label:
+                    self.fitted.classes = Classes.fit(texts.texts, texts.counts.tolist())
+            column.texts = column.numbers = None
 
-    blanks = dict(zip(used, thread_map(settle, used), strict=True))
-    kept = [at for at in used if blanks[at] < len(sheet)]
-    for at in used:
-        _warn_of_look_alikes(fields[at], values.get(at), blanks[at] > len(sheet), from_file)
-    if not kept:
-        raise CsvmError(f"{header.source} has no column to learn from.")
-    label_name = "" if label is None else header.names[label]
-    id_name = header.names[header.positions([roles.id])[0]] if roles.id else ""
-    encoding = Encoding(tuple(fields[at] for at in kept), label_name, id_name, header.separator)
-    by_field = {place: values[at] for place, at in enumerate(kept) if at in values}
-    rows = Layout(encoding).rows([columns[at] for at in kept], by_field, len(sheet))
-    return Fitted(encoding, rows, labels, classes, {fields[at].name: blanks[at] for at in kept})
+    def encode(self, sheet: Sheet) -> tuple[SparseRows, np.ndarray | None]:
+        """A block's raw rows, and its labels if there are any."""
+        values, label = self._survey.values(sheet), self._label
+        by_field = {place: values[at] for place, at in enumerate(self._kept) if at in values}
+        cells = [sheet.columns[at] for at in self._kept]
+        rows = Layout.of(self.fitted.encoding).rows(cells, by_field, len(sheet))
+        if label is None:
+            return rows, None
+        classes = self.fitted.classes
+        return rows, classes.numbers(sheet.columns[label]) if classes else values[label] + 0.0
+
+    def _refuse_units(self, at: int) -> None:
+        column = self._survey.columns[at]
+        if column.texts and at in self._plain and (found := kinds.with_unit(column.texts.texts)):
+            text, unit = found
+            raise RowError(
+                self._survey.line_of(at, text),
+                f"column {shown(column.field.name)} has {shown(text)}, a number with a unit. "
+                f"Take {shown(unit)} out of the cells.{self._survey.advice}",
+            )
+
+    def _settle(self, at: int) -> int:
+        """Returns the number of blanks, or more than there are rows if the cells are ids."""
+        column, rows = self._survey.columns[at], self._survey.rows
+        if numbers := column.numbers:
+            column.field.median, column.field.marks_blanks = numbers.median(), numbers.blanks > 0
+            return numbers.blanks
+        assert column.texts
+        may_be_ids = at in self._plain and rows >= kinds.LEAST_IDS
+        if may_be_ids and column.texts.distinct() > _DISTINCT_IN_IDS * rows:
+            return rows + 1
+        levels = list(map(level_of, column.texts.texts))
+        column.field.levels = "\n".join(sorted(set(levels)))
+        return int(column.texts.counts[[not level for level in levels]].sum())
 
 
 def _positions(sheet: Sheet, roles: Roles) -> tuple[int | None, list[int]]:
@@ -112,70 +147,19 @@ def _positions(sheet: Sheet, roles: Roles) -> tuple[int | None, list[int]]:
     return label, sorted(used, key=lambda at: header.key(header.names[at]))
 
 
-def _repeats(cells: Cells, text: str) -> bool:
-    texts, codes = cells.distinct
-    return bool(np.count_nonzero(codes == texts.index(text)) > 1)
-
-
-def _has_leading_zeros(cells: Cells) -> bool:
-    """Such labels are codes, and must come back as they were written."""
-    texts = cells.distinct.texts
-    return all(map(str.isdecimal, texts)) and any(re.match(r"0\d", text) for text in texts)
-
-
-def _labels(sheet: Sheet, at: int, values: np.ndarray | None) -> tuple[np.ndarray, Classes | None]:
-    name, cells, classes = sheet.header.names[at], sheet.columns[at], None
-    if values is None:
-        classes = Classes.fit(cells)
-        values = classes.numbers(cells)
-        header = list(map(folded, sheet.header.names))
-        for row in np.flatnonzero(values == classes.find(name))[:1]:
-            if all(folded(sheet.cell(row, at)) == name for at, name in enumerate(header)):
-                raise RowError(row, "the header is repeated here. Remove it.")
-    for row in np.flatnonzero(np.isnan(values))[:1]:
-        cause = "so the row has no label. If it holds units, totals or notes, remove it."
-        refuse_cell(name, cells, row, cause)
-    return values + 0.0, classes
-
-
-def _settle_values(field: Field, values: np.ndarray) -> int:
-    """Returns the number of blanks."""
-    present = values[~np.isnan(values)]
-    if len(present):  # The lower median is a value that occurs: a flag stays 0 or 1.
-        middle = (len(present) - 1) // 2
-        field.median = float(np.partition(present, middle)[middle]) + 0.0
-    field.marks_blanks = len(present) < len(values)
-    return len(values) - len(present)
-
-
-def _settle_levels(field: Field, cells: Cells, may_be_ids: bool) -> int:
-    """Returns the number of blanks, or more than there are rows if the cells are ids."""
-    texts, codes = cells.distinct
-    counts = np.bincount(codes, minlength=len(texts))
-    enough = may_be_ids and not cells.kind and len(codes) >= kinds.LEAST_IDS
-    if enough and np.count_nonzero(counts) > _DISTINCT_IN_IDS * len(codes):
-        return len(codes) + 1
-    occurring = np.flatnonzero(counts)
-    levels = [level_of(texts[at]) for at in occurring.tolist()]
-    field.levels = "\n".join(sorted(set(levels)))
-    return int(counts[occurring][[not level for level in levels]].sum())
-
-
-def _warn_of_look_alikes(
-    field: Field, values: np.ndarray | None, left_out: bool, from_file: bool
-) -> None:
-    name = shown(field.name)
+def _warn_of_look_alikes(column: Column, rows: int, left_out: bool, from_file: bool) -> None:
+    field, numbers, name = column.field, column.numbers, shown(column.field.name)
     way_out = "Name it in --id or --ignore." if from_file else "Drop it, or make it the index."
     if left_out:
         warn(f"column {name} differs in nearly every row, like an id, and is left out. {way_out}")
     elif kinds.has_totals(field.levels):
         warn(f"column {name} marks some rows as totals, and they are used like any other.")
-    elif field.kind != NUMBER or values is None:
+    elif field.kind != NUMBER or numbers is None:
         return
-    elif kinds.are_serial_dates(values):
+    elif kinds.are_serial_dates(numbers.head):
         warn(
             f"column {name} is used as a number, but may be a spreadsheet's dates, saved as counts "
             "of days. If so, format it as dates."
         )
-    elif kinds.numbers_rows(field.name, values):
+    elif kinds.numbers_rows(field.name, numbers, rows):
         warn(f"column {name} looks like row ids, and is used as a number. {way_out}")

@@ -1,9 +1,8 @@
 """Deciding what a column holds, and noticing columns and rows that are not data."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from csvm.tables.cells import Cells
 from csvm.tables.encoding import CATEGORY, DATE, FLAG, NUMBER
 from csvm.tables.sheet import Sheet
 from csvm.tables.spelling import CURRENCY, INVALID, are_flags, folded, level_of, shown
+from csvm.tables.summaries import Numbers
 from csvm.tables.values import READINGS, refuse_cell
 
 LEAST_IDS = 50
@@ -24,7 +24,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr)\.?$|^unnamed)|[a-z
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|average|mean):?")
 
 
-def kind_of(name: str, cells: Cells, advice: str) -> str:
+def kind_of(cells: Cells) -> str:
     """Numbers, if half of the cells or of the distinct values are; and likewise dates.
 
     So a word among numbers is refused when they are read, and does not make a category.
@@ -35,19 +35,20 @@ def kind_of(name: str, cells: Cells, advice: str) -> str:
         if cells.parsed(kind):
             return kind
     texts, codes = cells.distinct
+    return kind_among(texts, np.bincount(codes, minlength=len(texts)))
+
+
+def kind_among(texts: list[str], counts: np.ndarray) -> str:
     levels = {level_of(text) for text in texts[:_SAMPLE]} - {""}
     if len(texts) <= _SAMPLE and are_flags(levels):
         return FLAG
-    counts = np.bincount(codes, minlength=len(texts))
     # The commonest texts stand for the cells, and a spread of them all for the distinct values.
     common = np.argsort(-counts, kind="stable")[:_SAMPLE]
     spread = np.arange(0, len(texts), len(texts) // _SAMPLE + 1)
     for kind in (NUMBER, DATE):
         for sample, weights in ((common, counts[common]), (spread, counts[spread] > 0)):
             if _mostly(READINGS[kind], [texts[at] for at in sample], weights):
-                _refuse_two_currencies(name, cells)
                 return kind
-    _refuse_units(name, cells, [texts[at] for at in spread], advice)
     return CATEGORY
 
 
@@ -57,33 +58,35 @@ def _mostly(readings: Callable, texts: list[str], weights: np.ndarray) -> bool:
     return bool(valid and valid >= invalid)
 
 
-def _refuse_two_currencies(name: str, cells: Cells) -> None:
+def currency_of(name: str, cells: Cells, earlier: str) -> str:
+    """The column's sign, which `earlier` blocks may have shown. A second is refused."""
     texts, codes = cells.distinct
-    signs = list(dict.fromkeys(CURRENCY.findall("".join(texts))))
+    signs = list(dict.fromkeys(CURRENCY.findall("".join([earlier, *texts]))))
     for sign in signs[1:2]:
         row = np.array([sign in text for text in texts])[codes].argmax()
         refuse_cell(name, cells, int(row), f"and other rows are in {signs[0]}. Use one currency.")
+    return "".join(signs)
 
 
-def _refuse_units(name: str, cells: Cells, sample: list[str], advice: str) -> None:
+def with_unit(texts: list[str]) -> tuple[str, str] | None:
+    """If most distinct texts are numbers with one unit, such a text and the unit."""
+    sample = texts[:: len(texts) // _SAMPLE + 1]
     matches = {text: _WITH_UNIT.fullmatch(folded(text)) for text in sample}
     units = Counter(match[1] or match[2] for match in matches.values() if match)
     for unit, count in units.most_common(1):
         if count > max(_MOST_WITH_UNITS, len(sample) / 2):
-            texts, codes = cells.distinct
-            text = next(text for text, match in matches.items() if match)
-            cause = f"a number with a unit. Take {shown(unit.strip())} out of the cells.{advice}"
-            refuse_cell(name, cells, int((codes == texts.index(text)).argmax()), cause)
+            return next(text for text, match in matches.items() if match), unit.strip()
+    return None
 
 
-def numbers_rows(name: str, values: np.ndarray) -> bool:
+def numbers_rows(name: str, numbers: Numbers, rows: int) -> bool:
     """Whether these are whole numbers that all differ, and are named or spaced as ids are."""
-    head = values[:_SAMPLE]
-    if len(values) < LEAST_IDS or (head % 1 != 0).any() or len(np.unique(head)) < len(head):
+    head, values = numbers.head, numbers.sample
+    if rows < LEAST_IDS or numbers.blanks or (head % 1).any() or len(np.unique(head)) < len(head):
         return False
     gaps = np.diff(np.sort(values))
-    in_order = (np.diff(values) > 0).all()
-    return bool(gaps.min() >= 1 and (_ID_NAME.search(name) or in_order or np.median(gaps) == 1))
+    in_order, consecutive = (np.diff(values) > 0).all(), np.median(gaps) <= rows / len(values)
+    return bool(gaps.min() >= 1 and (_ID_NAME.search(name) or in_order or consecutive))
 
 
 def are_serial_dates(values: np.ndarray) -> bool:
@@ -106,18 +109,3 @@ def refuse_total(sheet: Sheet, is_usual: Callable[[int, str], bool]) -> None:
 
 def has_totals(levels: str) -> bool:
     return bool(re.search(r"^(grand |sub[ -]?)?totals?:?$", levels, re.MULTILINE))
-
-
-def refuse_sums(columns: Sequence[np.ndarray]) -> None:
-    """Refuse a row in which most numbers are the sum of the others, whatever it is called."""
-    sums: Counter[int] = Counter()
-    for values in columns:
-        present = np.nan_to_num(values)
-        row = int(abs(present).argmax())
-        if abs(present[row]) > 0.5 and np.count_nonzero(present) > 10:
-            with np.errstate(all="ignore"):
-                rest = present.sum() - present[row]
-            sums[row] += math.isclose(present[row], rest, rel_tol=1e-9, abs_tol=0.0051)
-    for row, count in sums.most_common(1):
-        if count and 2 * count >= sum(abs(values[row]) > 0.5 for values in columns):
-            raise RowError(row, "this is a row of totals of the other rows. Remove it.")

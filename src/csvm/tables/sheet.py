@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from csvm.base.errors import CsvmError, RowError
+from csvm.base.errors import CsvmError, RowError, rows_numbered
 from csvm.tables.cells import FILLER, Cells, Texts, Unreadable
 from csvm.tables.spelling import folded, shown
 
@@ -48,6 +48,14 @@ class Header:
             )
         return [at for at in found if at is not None]
 
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Name the place of a refused row whose number is its line."""
+        try:
+            yield
+        except RowError as error:
+            raise CsvmError(f"{self.source}, {self.unit} {error.row}: {error.cause}") from None
+
 
 @dataclass(eq=False)
 class Sheet:
@@ -73,11 +81,8 @@ class Sheet:
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
-        try:
+        with self.header.naming_lines(), rows_numbered(self.lines):
             yield
-        except RowError as error:
-            place = f"{self.header.source}, {self.header.unit} {self.lines[error.row]}"
-            raise CsvmError(f"{place}: {error.cause}") from None
 
 
 def needs_case(names: Sequence[str]) -> bool:

@@ -33,6 +33,21 @@ def refuse_cell(name: str, cells: Cells, row: int, cause: str) -> NoReturn:
     raise RowError(row, f"column {shown(name)} has {shown(text)}, {cause}")
 
 
+def _readings(kind: str, cells: Cells) -> _Column:
+    texts, codes = cells.distinct
+    readings = np.array(list(map(READINGS[kind], texts)), np.float64).reshape(-1, 2)
+    return _Column(readings[:, 0][codes], readings[:, 1][codes])
+
+
+def misfits(kind: str, cells: Cells) -> tuple[int, int, int]:
+    """How many cells the first convention cannot read, the second cannot, and neither can."""
+    if parsed := cells.parsed(kind):
+        count = len(parsed.values)
+        return count * (parsed.convention == 1), count * (parsed.convention == 0), 0
+    first, second = (values == INVALID for values in _readings(kind, cells))
+    return first.sum(), second.sum(), (first & second).sum()
+
+
 class ValueReader:
     """Reads one table's numbers, dates and flags, block by block, and holds it to its conventions.
 
@@ -43,6 +58,7 @@ class ValueReader:
         self.fields, self.separator, self.advice = fields, separator, advice
         self.conventions: list[int | None] = [None] * len(fields)
         self._seen: dict[str, set[int]] = {kind: set() for kind in READINGS}
+        self._borrowed: set[int] = set()  # Columns whose own cells have not shown theirs.
 
     def read(self, columns: Sequence[Cells], rows: int) -> list[np.ndarray]:
         """float64 (rows,) for each field, with NaN for a blank."""
@@ -63,7 +79,14 @@ class ValueReader:
         others = self._seen[self.fields[at].kind]
         return min(others) if len(others) == 1 else self.fields[at].convention
 
-    def _settle(self, at: int, convention: int) -> int:
+    def has_second_thoughts(self) -> bool:
+        """Whether later blocks put in doubt a convention that a column took from elsewhere."""
+        return any(
+            self._seen[self.fields[at].kind] - {self.conventions[at]} for at in self._borrowed
+        )
+
+    def settle(self, at: int, convention: int) -> int:
+        self._borrowed.discard(at)
         self.conventions[at] = convention
         self._seen[self.fields[at].kind].add(convention)
         return convention
@@ -73,27 +96,27 @@ class ValueReader:
         parsed = cells.parsed(field.kind)
         if parsed and (known is None or parsed.convention in (None, known)):
             if parsed.convention is not None:
-                self._settle(at, parsed.convention)
+                self.settle(at, parsed.convention)
             return _Column(parsed.values, parsed.values)
         if isinstance(cells, Texts) and len(texts := cells.texts()) == 1:  # A row being served.
-            first, second = READINGS[field.kind](texts[0])
-            if known is not None and (value := second if known else first) != INVALID:
+            one, other = READINGS[field.kind](texts[0])
+            if known is not None and (value := other if known else one) != INVALID:
                 return _Column(*[np.array([value])] * 2)
-            if first == second != INVALID or first != first:
-                return _Column(*[np.array([first])] * 2)
-        texts, codes = cells.distinct
-        readings = np.array(list(map(READINGS[field.kind], texts)), np.float64).reshape(-1, 2)
-        first, second = readings[:, 0][codes], readings[:, 1][codes]
+            if one == other != INVALID or one != one:
+                return _Column(*[np.array([one])] * 2)
+        first, second = _readings(field.kind, cells)
         invalid = first == INVALID, second == INVALID
         for row in np.flatnonzero(invalid[0] & invalid[1])[:1]:
             refuse_cell(field.name, cells, row, f"which is not a {field.kind}.{self.advice}")
         if known is None and (invalid[0].any() or invalid[1].any()):
-            known = self._settle(at, int(invalid[0].sum() > invalid[1].sum()))
+            known = self.settle(at, int(invalid[0].sum() > invalid[1].sum()))
         if known is None:
             return _Column(first, second)
         for row in np.flatnonzero(invalid[known])[:1]:
             usual, odd = _CONVENTIONS[field.kind][known], _CONVENTIONS[field.kind][1 - known]
             refuse_cell(field.name, cells, row, f"with {odd}, where other rows have {usual}.")
+        if invalid[1 - known].any():
+            self.settle(at, known)
         return _Column(*[second if known else first] * 2)
 
     def _chosen(self, at: int, cells: Cells, column: _Column) -> np.ndarray:
@@ -110,4 +133,5 @@ class ValueReader:
             cause = f"which may have {ways}, and no other cell tells. {_WAYS_OUT[field.kind]}."
             refuse_cell(field.name, cells, doubtful[0], cause)
         self.conventions[at] = convention
+        self._borrowed.add(at)
         return second if convention else first

@@ -1,5 +1,6 @@
 """Which files are tables, and the options that say so. LIBSVM files import nothing more."""
 
+import math
 import os
 import shlex
 import sys
@@ -18,6 +19,7 @@ from csvm.model.model import Model
 from csvm.rows import stack_sparse
 
 if TYPE_CHECKING:
+    from csvm.files.tabular import TrainingTable
     from csvm.tables.classes import Classes
     from csvm.tables.fitting import Fitted
 
@@ -64,7 +66,38 @@ def read_for_training(
     regression: bool = False,
     with_ids: bool = False,
 ) -> "tuple[Table, Fitted]":
-    from csvm.files.tabular import read_training_table
+    """Every row at once."""
+    table = fit_table(path, label, id_column, ignore, categories, regression)
+    return table.whole(with_ids), table.fitted
+
+
+def stream_for_training(
+    path: str,
+    label: str | None,
+    id_column: str | None,
+    ignore: tuple[str, ...],
+    categories: tuple[str, ...],
+    regression: bool = False,
+    with_ids: bool = False,
+    *,
+    room: int,
+) -> "tuple[Iterator[Table], Fitted]":
+    """The rows in blocks, in file order, within `room` bytes. All are checked before it returns."""
+    table = fit_table(path, label, id_column, ignore, categories, regression, room)
+    table.refuse_crowded()
+    return table.blocks(with_ids), table.fitted
+
+
+def fit_table(
+    path: str,
+    label: str | None,
+    id_column: str | None,
+    ignore: tuple[str, ...],
+    categories: tuple[str, ...],
+    regression: bool = False,
+    room: float = math.inf,
+) -> "TrainingTable":
+    from csvm.files.tabular import TrainingTable
     from csvm.tables.fitting import Roles
 
     def names(lists: tuple[str, ...]) -> tuple[str, ...]:
@@ -76,7 +109,7 @@ def read_for_training(
 
     load_arrow()
     roles = Roles(label or "", id_column or "", names(ignore), names(categories), regression)
-    return read_training_table(path, roles, with_ids)
+    return TrainingTable(path, roles, room)
 
 
 @contextmanager

@@ -67,4 +67,4 @@ def summary(fitted: "Fitted") -> str:
     """So that a column which was taken for something else is noticed."""
     kinds = Counter(field.kind for field in fitted.encoding.fields)
     counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
-    return f"Table: {len(fitted.rows)} rows. Columns: {counts}."
+    return f"Table: {fitted.row_count} rows. Columns: {counts}."

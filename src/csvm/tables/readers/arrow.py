@@ -21,7 +21,7 @@ _USUAL_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?"]
 _TRIED_FIRST = 64  # A cast that fails is slow, so it is tried on so many cells.
 _LEAST_TOGETHER, _COLUMNS_TOGETHER, _MOST_ROWS_TOGETHER = 16, 64, 1 << 16
 _NUMBER_START = re.compile(r"-?[\d.,]*([eE][+-]?\d+)?$")
-_PARQUET_ROWS = 1 << 16
+_MOST_PARQUET_ROWS, _PARQUET_BUFFER = 1 << 16, 64 << 10
 
 pa.enable_signal_handlers(False)
 
@@ -44,6 +44,9 @@ class Strings(Cells):
         coded = self.array.dictionary_encode().combine_chunks()
         texts = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
         return Distinct(texts, coded.indices.to_numpy())
+
+    def text_bytes(self) -> int:
+        return self.array.get_total_buffer_size()
 
     def empty(self) -> np.ndarray:
         return pc.equal(pc.binary_length(pc.utf8_trim(self.array, FILLER)), 0).to_numpy()
@@ -166,18 +169,23 @@ def cells_of(array: Any, name: str) -> Cells:
         return Unreadable(f"column {shown(name)} holds {kind}, not one value a row. Use --ignore.")
 
 
-def read_parquet(file: BinaryIO, name: str) -> Iterator[Sheet]:
+def read_parquet(file: BinaryIO, name: str, block_bytes: int) -> Iterator[Sheet]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        parquet, first = ParquetFile(file), 1
+        # Without a buffer, each group of rows is read whole, and it may be all of the file.
+        parquet, first = ParquetFile(file, buffer_size=_PARQUET_BUFFER, pre_buffer=False), 1
         names = parquet.schema_arrow.names
         # pandas stores its index under such a name.
         header = Header(
             name, [one for one in names if not one.startswith("__index_level_")], unit="row"
         )
         kept = set(header.names)
-        for batch in parquet.iter_batches(_PARQUET_ROWS, use_threads=False):
+        about = parquet.metadata
+        stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+        row_bytes = max(stored // max(about.num_rows, 1), 8 * len(names), 1)
+        count = min(block_bytes // row_bytes + 1, _MOST_PARQUET_ROWS)
+        for batch in parquet.iter_batches(count, use_threads=False):
             batch.validate(full=True)
             pairs = zip(pa.Table.from_batches([batch]).columns, names, strict=True)
             columns = [cells_of(array, one) for array, one in pairs if one in kept]

@@ -1,7 +1,10 @@
 """Excel workbooks, through calamine."""
 
+import os
 import warnings
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -9,6 +12,21 @@ from python_calamine import CalamineError, CalamineWorkbook
 from csvm.base.errors import CsvmError
 from csvm.tables.sheet import HEADER_WITHIN, Header, Sheet, find_header, from_records
 from csvm.tables.spelling import text_of
+
+# The memory that reading takes, for each byte of an xlsx file's XML and of an xls file.
+_PER_XML_BYTE, _PER_BINARY_BYTE = 6, 20
+
+
+def memory_for(file: BinaryIO) -> int:
+    """A workbook can only be read whole."""
+    size = _PER_BINARY_BYTE * file.seek(0, os.SEEK_END)
+    with (
+        suppress(zipfile.BadZipFile, NotImplementedError, ValueError),
+        zipfile.ZipFile(file) as parts,
+    ):
+        size = _PER_XML_BYTE * sum(part.file_size for part in parts.infolist())
+    file.seek(0)
+    return size
 
 
 def read_workbook(file: BinaryIO, name: str, wanted: Sequence[str]) -> list[Sheet]:
