@@ -12,7 +12,7 @@ import numpy as np
 
 from csvm import loops
 from csvm.features.columns import Columns
-from csvm.features.kernels.blocks import Panel
+from csvm.features.kernels.blocks import Layout, Panel
 from csvm.features.kernels.forms import Kernel
 from csvm.features.kernels.matern import matern, matern_panels
 from csvm.features.maps import fourier
@@ -24,7 +24,8 @@ from csvm.learn.selection.folds import Shuffler
 from csvm.model.kernel import KernelMachine
 from csvm.rows import DenseRows, first_equal
 from csvm.solvers.ridge import Ridge
-from csvm.solvers.smo.gram import stacked
+from csvm.solvers.smo.cache import CachedGram
+from csvm.solvers.smo.gram import ComputedGram, stacked
 from tests.support import blobs, fitted, raw
 
 FOLDER = Path(loops.__file__).parent
@@ -93,6 +94,13 @@ def kernel_blocks():
                 panel = Panel.of(Kernel(name, 0.3), rows.to_sparse(), dtype)
                 yield stacked(panel.own_matrix(), np.array([[3, 1, 4]]))
                 yield Panel(panel.points).times(panel.points, np.arange(5), np.ones((2, 12)))
+    rows, kernel = DenseRows(scattered(21, 5, 1)), Kernel("rbf", 0.3)
+    for single in (False, True):
+        cached = CachedGram.of(
+            ComputedGram(Layout.of(kernel, rows), rows, np.arange(21), single), 9
+        )
+        yield cached.times(np.arange(21), np.arange(0, 21, 2), scattered(2, 11, 1))
+        yield cached.matrix()
     tile, out = scattered(19, 5, 1), np.zeros((24, 24))
     loops.load("kernels").mirror(tile, out, 2, 3)
     yield out

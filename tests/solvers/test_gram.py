@@ -11,8 +11,9 @@ from csvm.features.kernels.blocks import Layout
 from csvm.features.kernels.forms import Kernel
 from csvm.learn.exact.duals import pose_duals, variables
 from csvm.rows import DenseRows
-from csvm.solvers.smo import solver
-from csvm.solvers.smo.gram import CacheBudget, ComputedGram
+from csvm.solvers.smo import cache, solver
+from csvm.solvers.smo.cache import CacheBudget
+from csvm.solvers.smo.gram import ComputedGram
 from tests.features.test_kernels import by_definition
 from tests.support import blobs
 
@@ -52,6 +53,36 @@ def assert_optimal(duals, start, matrix):
 @pytest.mark.parametrize("megabytes", [100, 0.2], ids=["whole", "blocks"])
 def test_every_type_reaches_its_optimum(svm_type, megabytes):
     assert_optimal(*solved(svm_type, megabytes))
+
+
+@pytest.mark.parametrize("svm_type", [0, 4])
+@pytest.mark.parametrize("megabytes", [100, 3], ids=["roomy", "overflowing"])
+def test_cached_rows_lead_to_the_optimum_on_any_threads(svm_type, megabytes, monkeypatch):
+    made, original = [], cache.CachedGram.of
+    monkeypatch.setattr(cache.CachedGram, "of", lambda *its: made.append(0) or original(*its))
+    monkeypatch.setattr(cache, "_WORTH_CACHING", 0)
+    monkeypatch.setattr(solver, "_CHEAP_MATRIX", 0)
+    duals, start, matrix = solved(svm_type, megabytes)
+    assert made
+    assert_optimal(duals, start, matrix)
+    with using_cores(3):
+        assert_array_equal(solved(svm_type, megabytes)[0].beta, duals.beta)
+
+
+@pytest.mark.parametrize("single", [True, False])
+def test_a_cache_gives_the_values_that_it_keeps_and_those_that_it_lacks(single):
+    rng = np.random.default_rng(0)
+    rows, kernel = DenseRows(rng.normal(size=(90, 4))), Kernel("rbf", 0.5)
+    members = rng.permutation(90)[:70]
+    gram = cache.CachedGram.of(ComputedGram(Layout.of(kernel, rows), rows, members, single), 30)
+    matrix = by_definition(kernel, rows.values[members], rows.values[members])
+    for _ in range(4):
+        some, others = rng.permutation(70)[:41], rng.permutation(70)[:19]
+        weights = rng.normal(size=(2, 19))
+        assert_allclose(gram[some].matrix(), matrix[some][:, some], atol=1e-5)
+        expected = weights @ matrix[others][:, some]
+        assert_allclose(gram.times(some, others, weights), expected, atol=1e-5)
+    assert (gram.slots >= 0).sum() == 30
 
 
 def test_a_linear_kernel_reaches_its_optimum_through_its_weights():

@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
@@ -69,7 +70,16 @@ def require_memory(size: float, what: str, way_out: str) -> None:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Likewise, with whatever the memory held."""
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    raw = allocate(size + CACHE_LINE, np.uint8)
     start = -raw.__array_interface__["data"][0] % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

@@ -120,6 +120,17 @@ def checkpoint() -> None:
         raise KeyboardInterrupt
 
 
+@contextmanager
+def lending_core() -> Iterator[None]:
+    """While this thread waits inside, other work may have its core."""
+    team = _team.get() or _Team(1)
+    team.add_idle(1)
+    try:
+        yield
+    finally:
+        team.add_idle(-1)
+
+
 def interruptible(call: Callable[[], Result]) -> Result:
     """Wait for one long library call, which has no checkpoints, and leave it if interrupted."""
     from concurrent.futures import ThreadPoolExecutor, wait
@@ -162,10 +173,10 @@ class _Batch:
     def run(self) -> list:
         try:
             self._work()
-            self.team.add_idle(1)  # While this thread waits, nested work may have its core.
-            for helper in self.helpers:
-                helper.join()
-            self.team.add_idle(-1)
+            if self.helpers:
+                with lending_core():
+                    for helper in self.helpers:
+                        helper.join()
         except KeyboardInterrupt:
             self.team.interrupted = True
             raise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .vectors import dot
+from .vectors import add_multiple, dot
 
 PRODUCT = 0
 OVERLAP = 1
@@ -144,7 +144,9 @@ def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: 
         line, half = sums[row], halves[row]
         for at in range(len(line)):
             exponent = scale * (line[at] - half - other_halves[at])
-            line[at] = power_of_four(exponent if exponent > floor else floor)  # NaN is far, too.
+            line[at] = exponent if exponent > floor else floor  # NaN is far, too.
+        for at in range(len(line)):  # Two short chains of steps overlap better than a long one.
+            line[at] = power_of_four(line[at])
 
 
 # pythran export matern(float32[:, :] order(C), float32[], float32[], float)
@@ -198,11 +200,14 @@ def exponents(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, ra
             line[at] = exponent if exponent > -300.0 else -300.0
 
 
+def pick_line(source: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(chosen)):
+        out[at] = source[np.uint64(chosen[at])]
+
+
 def pick_one(matrix: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(chosen)):
-        source, line = matrix[chosen[row]], out[row]
-        for at in range(len(chosen)):
-            line[at] = source[np.uint64(chosen[at])]
+        pick_line(matrix[chosen[row]], chosen, out[row])
 
 
 # pythran export pick(float32[:, :] order(C), int64[:, :] order(C), float32[:, :, :] order(C))
@@ -211,3 +216,69 @@ def pick(matrix: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
     """For each line of `places`, those rows and columns of `matrix`."""
     for line in range(len(places)):
         pick_one(matrix, places[line], out[line])
+
+
+# pythran export pick_rows(float32[:, :] order(C), int64[], int64[], int64[],
+#                          float32[:, :] order(C))
+# pythran export pick_rows(float64[:, :] order(C), int64[], int64[], int64[],
+#                          float64[:, :] order(C))
+def pick_rows(
+    matrix: np.ndarray, slots: np.ndarray, columns: np.ndarray, rows: np.ndarray, out: np.ndarray
+) -> None:
+    """out[row] = matrix[slots[row], columns], for each of the `rows`."""
+    line = np.empty(matrix.shape[1], matrix.dtype)
+    for at in range(len(rows)):
+        line[:] = matrix[slots[rows[at]]]  # Memory streams a row faster than it serves parts of it.
+        pick_line(line, columns, out[rows[at]])
+
+
+# pythran export complete_rows(float32[:, :] order(C), int64[], int64[], int64[],
+#                              float32[:, :] order(C))
+# pythran export complete_rows(float64[:, :] order(C), int64[], int64[], int64[],
+#                              float64[:, :] order(C))
+def complete_rows(
+    block: np.ndarray, rows: np.ndarray, columns: np.ndarray, known: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `rows` of a symmetric matrix: `columns` from `block`, and the rest from `known` rows."""
+    for start in range(0, len(rows), 8):
+        stop: int = min(start + 8, len(rows))
+        for row in range(abs(start), abs(stop)):
+            for at in range(len(columns)):
+                out[np.uint64(rows[row]), np.uint64(columns[at])] = block[row, at]
+        for at in range(len(known)):
+            other: np.uint64 = np.uint64(known[at])
+            for row in range(abs(start), abs(stop)):
+                out[np.uint64(rows[row]), other] = out[other, np.uint64(rows[row])]
+
+
+def add_four(
+    first: np.ndarray,
+    second: np.ndarray,
+    third: np.ndarray,
+    fourth: np.ndarray,
+    weights: np.ndarray,
+    at: int,
+    out: np.ndarray,
+) -> None:
+    a: float = weights[at]
+    b: float = weights[at + 1]
+    c: float = weights[at + 2]
+    d: float = weights[at + 3]
+    for one in range(len(out)):
+        out[one] += a * first[one] + b * second[one] + c * third[one] + d * fourth[one]
+
+
+# pythran export add_rows(float32[:, :] order(C) or float64[:, :] order(C), int64[],
+#                         float64[:, :] order(C), float64[:, :] order(C))
+def add_rows(matrix: np.ndarray, chosen: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """out += weights @ matrix[chosen], four rows at a time so that `out` is stored less often."""
+    rest: int = len(chosen) & -4
+    for at in range(0, rest, 4):
+        for line in range(len(out)):
+            add_four(
+                matrix[chosen[at]], matrix[chosen[at + 1]], matrix[chosen[at + 2]],
+                matrix[chosen[at + 3]], weights[line], at, out[line],
+            )  # fmt: skip
+    for at in range(rest, len(chosen)):
+        for line in range(len(out)):
+            add_multiple(out[line], weights[line, at], matrix[chosen[at]], out.shape[1])

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from csvm import loops
-from csvm.base.memory import aligned_zeros
+from csvm.base.memory import aligned_empty, aligned_zeros
 from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
@@ -31,6 +32,7 @@ _TERM_COSTS = {PRODUCT: 1, JENSEN_SHANNON: 300}  # Beside a product's. Logarithm
 _WORTH_MIRRORING = 1.0
 _LONGEST_TILE = 1e8  # Nanoseconds, for Ctrl-C.
 _SAMPLE_ROWS = 2048
+_TILES_AT_ONCE, _ALL = 4, slice(None)
 
 _loops, _row_loops = loops.load("kernels"), loops.load("rows")
 
@@ -213,14 +215,14 @@ class Panel:
         return columns, None if rare is None else rare.transposed()
 
     def _sums(
-        self, points: Points, first: int = 0, buffer: np.ndarray | None = None
+        self, points: Points, which: slice = _ALL, buffer: np.ndarray | None = None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Each tile of S(points, the panel's points), in a buffer that the next overwrites."""
         term, common, rare = self.kernel.form.term, points.common, points.rare
         widest = self._spans[0].stop if self._spans else 0
         if buffer is None:
-            buffer = aligned_zeros((len(points) * widest,), points.dtype)
-        for span, (columns, index) in zip(self._spans[first:], self._tiles[first:], strict=True):
+            buffer = aligned_empty((len(points) * widest,), points.dtype)
+        for span, (columns, index) in zip(self._spans[which], self._tiles[which], strict=True):
             checkpoint()
             sums = buffer[: len(points) * columns.shape[1]].reshape(-1, columns.shape[1])
             if isinstance(common, DenseRows) and term == PRODUCT:
@@ -237,11 +239,11 @@ class Panel:
             yield span, sums
 
     def tiles(
-        self, points: Points, first: int = 0, buffer: np.ndarray | None = None
+        self, points: Points, which: slice = _ALL, buffer: np.ndarray | None = None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Likewise the tiles of K, for up to about `block_rows` points."""
         kernel, form = self.kernel, self.kernel.form
-        for span, sums in self._sums(points, first, buffer):
+        for span, sums in self._sums(points, which, buffer):
             if form.distance and sums.dtype == np.float32:
                 _loops.decay(sums, points.halves, self.points.halves[span], kernel.rate)
             elif form.distance:
@@ -270,7 +272,7 @@ class Panel:
             own = self._spans[first]
             for some in spans(own.stop - own.start, self.block_rows):
                 rows = slice(own.start + some.start, own.start + some.stop)
-                for span, tile in self.tiles(self.points[rows], first):
+                for span, tile in self.tiles(self.points[rows], slice(first, None)):
                     out[rows, span] = tile
                     if span != own:
                         _loops.mirror(tile, out, span.start, rows.start)
@@ -278,18 +280,21 @@ class Panel:
         thread_map(fill, range(len(self._spans)))
         return out
 
-    def matrix(self, points: Points) -> np.ndarray:
+    def matrix(self, points: Points, out: np.ndarray | None = None) -> np.ndarray:
         """K(points, the panel's points)."""
-        out = np.empty((len(points), len(self)), points.dtype)
+        if out is None:
+            out = np.empty((len(points), len(self)), points.dtype)
 
-        def fill(rows: slice) -> None:
+        def fill(block: tuple[slice, slice]) -> None:
+            rows, which = block
             if len(self._spans) == 1:
                 next(self.tiles(points[rows], buffer=out[rows].ravel()))
                 return
-            for span, tile in self.tiles(points[rows]):
+            for span, tile in self.tiles(points[rows], which):
                 out[rows, span] = tile
 
-        thread_map(fill, spans(len(points), self.block_rows))
+        groups = spans(len(self._spans), _TILES_AT_ONCE)
+        thread_map(fill, product(spans(len(points), self.block_rows), groups))
         return out
 
     def times(self, points: Points, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:

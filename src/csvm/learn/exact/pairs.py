@@ -27,13 +27,8 @@ from csvm.learn.options import C_SVC, EPSILON_SVR, NU_SVC, ONE_CLASS_SVM
 from csvm.learn.problem import Problem
 from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
-from csvm.solvers.smo.gram import (
-    READING_COST,
-    CacheBudget,
-    ComputedGram,
-    Gram,
-    StoredGram,
-)
+from csvm.solvers.smo.cache import CacheBudget
+from csvm.solvers.smo.gram import READING_COST, ComputedGram, Gram, StoredGram
 from csvm.solvers.smo.solver import solve, solve_stack
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.

@@ -10,7 +10,7 @@ from csvm.learn.kernels import kernel_for
 from csvm.learn.learner import Settings
 from csvm.learn.options import C_SVC, EPSILON_SVR, KERNEL_ONLY, NU_SVC, NU_SVR, Options
 from csvm.learn.problem import Problem
-from csvm.solvers.smo.gram import CacheBudget
+from csvm.solvers.smo.cache import CacheBudget
 
 TOLERANCE = 0.001
 ROWS_PER_CLUSTER = 4000

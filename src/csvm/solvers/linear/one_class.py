@@ -12,8 +12,9 @@ from csvm.features.kernels.blocks import Layout, Panel
 from csvm.features.kernels.forms import Kernel
 from csvm.rows import Rows
 from csvm.solvers.linear.newton import Primal
+from csvm.solvers.smo.cache import CacheBudget
 from csvm.solvers.smo.duals import Duals
-from csvm.solvers.smo.gram import CacheBudget, ComputedGram
+from csvm.solvers.smo.gram import ComputedGram
 from csvm.solvers.smo.solver import solve
 
 _FRANK_WOLFE_STEPS = 10

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from csvm import loops
-from csvm.base.parallel import checkpoint, spans
+from csvm.base.parallel import checkpoint, spans, thread_map
 from csvm.features.kernels.blocks import Layout, Panel, Points
 from csvm.rows import Rows
 
 READING_COST = 0.5
 """Nanoseconds to pick a value out of a stored matrix."""
-_VALUES_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = 1 << 22
 
 _loops = loops.load("kernels")
 
@@ -69,6 +65,11 @@ class ComputedGram(Gram):
     single: bool
     _converted: dict[bool, Points] = field(default_factory=dict)  # Shared with every part.
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether products go through the weight vector, and need no kernel values."""
+        return self.layout.kernel.name == "linear"
+
     def convert(self) -> Points:
         """All the rows in the layout. Call it before threads start, or each would do the work."""
         if self.single not in self._converted:
@@ -83,7 +84,7 @@ class ComputedGram(Gram):
         return Panel(self.convert()[self.members], kept=True).own_matrix()
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        if self.layout.kernel.name == "linear":
+        if self.is_linear:
             w = self.rows[self.members[columns]].transposed_dot(np.ascontiguousarray(weights.T))
             if 2 * len(rows) > len(self.rows):  # Quicker than copying them out.
                 return self.rows.dot(w)[self.members[rows]].T
@@ -122,11 +123,7 @@ class StoredGram(Gram):
         return stacked(self.values, self.members[None])[0]
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        out, weights = np.zeros((len(weights), len(self.values))), weights.astype(self.values.dtype)
-        for span in spans(len(columns), _VALUES_AT_ONCE // len(self.values)):
-            checkpoint()
-            out += weights[:, span] @ self.values[self.members[columns[span]]]
-        return out[:, self.members[rows]]
+        return combination(self.values, self.members[columns], weights)[:, self.members[rows]]
 
     def precise(self) -> Gram:
         return self.origin[self.members].precise() if self.origin else self
@@ -147,42 +144,14 @@ def stacked(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
     return out
 
 
-class CacheBudget:
-    """The kernel cache's size in bytes, shared by all threads.
+def combination(matrix: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """weights @ matrix[chosen], with no copy of those rows, summed in double precision."""
 
-    One matrix may take nearly all, whatever the number of threads, so that results do not
-    depend on it. A thread whose matrix does not fit beside the others' waits for them.
-    """
+    def part(span: slice) -> np.ndarray:
+        checkpoint()
+        out = np.zeros((len(weights), matrix.shape[1]))
+        _loops.add_rows(matrix, chosen[span], np.ascontiguousarray(weights[:, span]), out)
+        return out
 
-    _OVERHEAD = 1.5  # A stored matrix has shrunken copies: a quarter, a sixteenth and so on.
-
-    def __init__(self, size: float) -> None:
-        self.size = size
-        self._held: list[float] = []
-        self._changed = threading.Condition()
-
-    def __reduce__(self) -> tuple:
-        return CacheBudget, (self.size,)
-
-    def most_rows(self, gram: Gram) -> int:
-        """The side of the largest block of `gram` that fits."""
-        return max(int(math.sqrt(self.size / self._bytes(gram, 1))), 32)
-
-    def _bytes(self, gram: Gram, rows: int) -> float:
-        return self._OVERHEAD * rows**2 * (4 if gram.error else 8)
-
-    @contextmanager
-    def storing(self, gram: Gram) -> Iterator[None]:
-        """Hold room for the matrix of `gram`, waiting for it if need be."""
-        size = self._bytes(gram, len(gram))
-        with self._changed:
-            while self._held and sum(self._held) + size > self.size:
-                self._changed.wait(0.2)
-                checkpoint()
-            self._held.append(size)
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._held.remove(size)
-                self._changed.notify_all()
+    parts = thread_map(part, spans(len(chosen), _VALUES_AT_ONCE // matrix.shape[1]))
+    return sum(parts, np.zeros((len(weights), matrix.shape[1])))

@@ -7,14 +7,15 @@ rounds, and so the kernel values.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from csvm.base.parallel import checkpoint, thread_map
 from csvm.base.progress import Advance, stage
+from csvm.solvers.smo.cache import CacheBudget
 from csvm.solvers.smo.duals import Duals, Kkt, overflow
-from csvm.solvers.smo.gram import CacheBudget, Gram, stacked
+from csvm.solvers.smo.gram import Gram, stacked
 from csvm.solvers.smo.working_set import working_set
 
 _LARGEST_MATRIX = 4096  # Rows. Larger ones take more memory and are no quicker.
@@ -125,7 +126,7 @@ class _Descent:
                 del gram  # Before another thread may take its share of the budget.
         else:
             _start(gram, duals, scalable)
-            self._in_rounds(gram, duals, self.final_tolerance, advance)
+            self._with_cache(gram, duals, self.final_tolerance, advance)
 
     def _most_rows(self, gram: Gram) -> int:
         return min(_LARGEST_MATRIX, self.budget.most_rows(gram))
@@ -136,6 +137,13 @@ class _Descent:
         kkt = duals.check_kkt()
         going = (kkt.gaps > tolerance) & (duals.steps < self.step_limit)
         return kkt if going.any() else None
+
+    def _with_cache(
+        self, gram: Gram, duals: Duals, tolerance: float, advance: Advance | None = None
+    ) -> None:
+        with self.budget.caching(gram) as (cached, budget):
+            replace(self, budget=budget)._in_rounds(cached, duals, tolerance, advance)
+            del cached  # Before another thread may take its share of the budget.
 
     def _in_rounds(
         self, gram: Gram, duals: Duals, tolerance: float, advance: Advance | None = None
@@ -154,7 +162,7 @@ class _Descent:
                 with self.budget.storing(local):
                     self._on_matrix(local.stored(), part, loose)
             else:
-                self._in_rounds(local, part, loose)
+                self._with_cache(local, part, loose)
             _merge(gram, duals, chosen, part)
             if duals.steps.sum() == before:
                 return
