@@ -144,3 +144,17 @@ def test_the_hinge_is_solved_at_a_huge_cost():
         )
         per_cost.append(answer.objective / cost)
     assert per_cost[1] == pytest.approx(per_cost[0], rel=2e-3)
+
+
+@pytest.mark.parametrize("affords_hessian", [True, False])
+@pytest.mark.parametrize("logistic", [True, False])
+def test_conjugate_gradients_do_not_stop_on_a_plateau(logistic, affords_hessian, monkeypatch):
+    monkeypatch.setattr(Design, "affords_hessian", affords_hessian)
+    rng = np.random.default_rng(3)
+    matrix = rng.normal(size=(600, 100))
+    signs = np.sign(matrix @ rng.normal(size=100) + 5 * rng.normal(size=600))
+    matrix = (matrix + rng.uniform(0, 100, 100)) * 10 ** rng.uniform(-2, 3, 100)
+    loss = Loss(signs, np.array([1.0]), np.ones(600))
+    (best,) = minimise(design_of(matrix, True, 0, sparse=False), loss, logistic, 1e-7)
+    (found,) = minimise(design_of(matrix, False, 0, sparse=False), loss, logistic, 9e-4)
+    assert found.converged and found.objective < 1.001 * best.objective

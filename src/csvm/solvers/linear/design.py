@@ -12,12 +12,13 @@ from csvm.base.parallel import spans, thread_map
 from csvm.features.step import fill_by_blocks, rows_per_block
 from csvm.rows import DenseRows, Rows, SparseRows
 
-_BLOCK_VALUES = 1 << 18
+_BLOCK_VALUES, _WAITING_VALUES = 1 << 18, 1 << 24
 _NARROW = 1500
 """BLAS forms the Hessian faster than CG inverts it, up to this width^2 for each value in a row."""
 _WIDEST_NARROW, _SMALL_WORK = 1024, 1 << 27
 _ALWAYS_NARROW, _WELL_CONDITIONED = 200, 3000
 """Wider rows than this take few passes, which all classes share, up to this value of C |x|^2."""
+_WIDEST_HESSIAN, _LONG_RUN = 2560, 10 * _NARROW
 _DENSE_SHARE = 0.6
 
 
@@ -40,9 +41,9 @@ def dense_if_full(rows: Rows) -> Rows:
 def in_lanes(array: np.ndarray) -> np.ndarray:
     """The transpose, filled up with zero columns to whole vectors, which the loops take faster."""
     count = len(array)
-    lanes = aligned_zeros(
-        (array.shape[1], count if count == 1 else -(-count // 8) * 8), array.dtype
-    )
+    if count == 1:
+        return np.ascontiguousarray(array).reshape(-1, 1)
+    lanes = aligned_zeros((array.shape[1], -(-count // 8) * 8), array.dtype)
     lanes[:, :count] = array.T
     return lanes
 
@@ -78,6 +79,12 @@ class Design:
             return False
         return self.width <= _ALWAYS_NARROW or self.cost * self.norms.mean() > _WELL_CONDITIONED
 
+    @property
+    def affords_hessian(self) -> bool:
+        """Whether it costs less than a long run of CG, for problems on which short ones fail."""
+        work = max(len(self.rows), self.width) * self.width**2
+        return self.width <= _WIDEST_HESSIAN and work <= _LONG_RUN * self.rows.values.size
+
     @cached_property
     def norms(self) -> np.ndarray:
         """Each row's squared length."""
@@ -101,9 +108,11 @@ class Design:
         last = self.bias**power * (columns if self.bias else columns[:0]).sum(axis=0)
         return np.vstack([block.transposed_dot(columns), last])
 
-    def _sum(self, term: Callable[[slice, Rows], np.ndarray]) -> np.ndarray:
+    def _sum(self, term: Callable[[slice, Rows], np.ndarray], at_once: int = 64) -> np.ndarray:
+        if len(self._blocks) == 1:
+            return np.ascontiguousarray(term(*self._blocks[0]).T)
         total: list[np.ndarray] = []
-        for batch in spans(len(self._blocks), 64):  # Bounds the terms that wait to be added.
+        for batch in spans(len(self._blocks), at_once):  # Bounds the terms that wait to be added.
             terms = thread_map(lambda block: term(*block), self._blocks[batch])
             total = [reduce(operator.iadd, total + terms)]
         return np.ascontiguousarray(total[0].T)
@@ -154,4 +163,4 @@ class Design:
             total[:, -1] = total[-1]
             return total
 
-        return self._sum(term)
+        return self._sum(term, min(_WAITING_VALUES // self.width**2 + 1, 64))

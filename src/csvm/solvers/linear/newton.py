@@ -32,6 +32,8 @@ _FLAT_ENOUGH = 0.02  # A line search ends at this share of its first slope.
 _SHARED_FETCH = 0.7  # k problems together cost about this times sqrt(k) passes over the rows.
 _MOST_CG_STEPS = 500
 _ROUGH, _FINE = 0.3, 0.05  # The slack of CG on all rows, and on a few, where its steps are cheap.
+_NEAR_GAP = 10  # Times the tolerance. Within it, a rough step that gains little ends the solve.
+_MANY_STEPS = 150
 _MILD_CURVATURE = 1e5
 _EXACT_UPDATES = 1e10  # In a larger X' D X, taking rows out would leave errors beside the penalty.
 
@@ -98,11 +100,7 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
             live = [one for one, goes in zip(live, going, strict=True) if goes]
             if not live:
                 break
-            if design.narrow:  # Then the group is one problem.
-                gram = live[0].gram(curvatures[0])
-                directions = exact_direction(gram, design.penalised, gradients[0])[None]
-            else:
-                directions = _directions(design, curvatures[going], gradients[going])
+            directions = _directions(design, live, curvatures[going], gradients[going])
             for one, *its in zip(live, directions, design.dot(directions), strict=True):
                 one.move(*its)
     return [one.answer(one not in live) for one in problems]
@@ -126,6 +124,8 @@ class _Problem:
             condition = self.costs @ job.design.norms / len(self.costs)
             self.smoothing = max(self.smoothing, condition / _EASY_CONDITION)
         self.sharpens, self.last_gap = True, 0.0
+        # Where CG stalls, steps turn exact. If that is too dear, its residual gets a bound.
+        self.exact, self.most_residual = job.design.narrow, np.inf
         self.offsets: np.ndarray | float = 0.0  # Of the scores: where the hinge is smoothed.
         self.gain, self.steps, self.support, self.inner_solved = np.inf, 0, 0, False
 
@@ -173,7 +173,15 @@ class _Problem:
         # On unscaled rows the gap overstates the error vastly, and the last gain is a better guide.
         strict = self.job.design.narrow or self.hinge
         share = ROUNDING if strict else max(self.job.tolerance / 4, ROUNDING)
-        gap = 0.0 if self.gain <= share * objective else gap
+        stalled = self.gain <= share * objective
+        rough = not self.exact and self.most_residual == np.inf
+        if stalled and (strict or not rough or gap <= _NEAR_GAP * allowed):
+            gap = 0.0
+        elif stalled:
+            # CG has plateaus, where it seems done. A residual r leaves at most |r|^2 / 2 to gain.
+            self.exact, self.most_residual = self.job.design.affords_hessian, allowed**0.5
+        elif self.steps > _MANY_STEPS:
+            self.exact = self.exact or self.job.design.affords_hessian
         if gap + smoothing_gap <= allowed:
             return True
         self.inner_solved = self.hinge and gap <= min(
@@ -224,7 +232,8 @@ class _Problem:
                 self.hessian = curvatures, gram
                 return gram
         gram = design.gram(curvatures)
-        self.hessian = (curvatures, gram) if level and gram.max() < _EXACT_UPDATES else None
+        kept = design.narrow and level and gram.max() < _EXACT_UPDATES
+        self.hessian = (curvatures, gram) if kept else None
         return gram
 
     def answer(self, converged: bool) -> Primal:
@@ -232,14 +241,35 @@ class _Problem:
         return Primal(self.w, self.objective(), self.steps, self.support, converged, hessian)
 
 
-def _directions(design: Design, curvatures: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+def _directions(
+    design: Design, problems: list[_Problem], curvatures: np.ndarray, gradients: np.ndarray
+) -> np.ndarray:
+    out, exact = np.empty(gradients.shape), np.array([one.exact for one in problems])
+    for at in np.flatnonzero(exact):
+        out[at] = exact_direction(
+            problems[at].gram(curvatures[at]), design.penalised, gradients[at]
+        )
+    if not exact.all():
+        rest = ~exact if exact.any() else slice(None)
+        residuals = np.array([one.most_residual for one in problems])[rest]
+        out[rest] = _inexact_directions(design, curvatures[rest], gradients[rest], residuals)
+    return out
+
+
+def _inexact_directions(
+    design: Design, curvatures: np.ndarray, gradients: np.ndarray, most_residuals: np.ndarray
+) -> np.ndarray:
     if np.count_nonzero(curvatures) > _SHARED_FETCH * curvatures.shape[1] * len(curvatures) ** 0.5:
-        return _conjugate_directions(design, curvatures, gradients, _ROUGH)
+        return _conjugate_directions(design, curvatures, gradients, _ROUGH, most_residuals)
 
     def from_curved_rows(problem: int) -> np.ndarray:
         curved, one = np.flatnonzero(curvatures[problem]), slice(problem, problem + 1)
         return _conjugate_directions(
-            design.of_rows(curved), curvatures[one, curved], gradients[one], _FINE
+            design.of_rows(curved),
+            curvatures[one, curved],
+            gradients[one],
+            _FINE,
+            most_residuals[one],
         )
 
     return np.vstack(thread_map(from_curved_rows, range(len(curvatures))))
@@ -255,9 +285,16 @@ def exact_direction(gram: np.ndarray, penalised: np.ndarray, gradient: np.ndarra
 
 
 def _conjugate_directions(
-    design: Design, curvatures: np.ndarray, gradients: np.ndarray, slack: float
+    design: Design,
+    curvatures: np.ndarray,
+    gradients: np.ndarray,
+    slack: float,
+    most_residuals: np.ndarray,
 ) -> np.ndarray:
-    """Each stops once its quadratic model gains little for the steps spent (Nash & Sofer, 1990)."""
+    """Each stops once its quadratic model gains little for the steps spent (Nash & Sofer, 1990).
+
+    It goes on, though, while its residual is longer than its entry of `most_residuals`.
+    """
     diagonal, norms = design.diagonal(curvatures), np.linalg.norm(gradients, axis=1, keepdims=True)
     # A direction needs few digits, and single precision has them unless the rows are unscaled.
     real = (
@@ -282,7 +319,10 @@ def _conjugate_directions(
         directions += lengths[:, None] * searches
         residuals -= lengths[:, None] * products
         gains += lengths * sizes
-        live &= step * lengths * sizes > slack * gains
+        going = step * lengths * sizes > slack * gains
+        if most_residuals.min() < np.inf:
+            going |= norms[:, 0] * np.linalg.norm(residuals, axis=1) > most_residuals
+        live &= going
         if not live.any():
             break
         scaled, earlier = scales * residuals, np.maximum(sizes, np.finfo(real).tiny)
