@@ -24,6 +24,17 @@ class RowError(CsvmError):
         return f"row {self.row}: {self.cause}"
 
 
+class TooLarge(CsvmError):
+    """A refusal for lack of memory. A command that lacks the options in `way_out` rewords it."""
+
+    def __init__(self, cause: str, way_out: str) -> None:
+        super().__init__(cause, way_out)
+        self.cause, self.way_out = cause, way_out
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.way_out}"
+
+
 class CsvmWarning(UserWarning):
     """The result is usable, but may not be what was wanted."""
 

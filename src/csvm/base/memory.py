@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from csvm.base import cgroups
-from csvm.base.errors import CsvmError
+from csvm.base.errors import TooLarge
 
 try:
     import resource
@@ -62,9 +62,10 @@ def reserve_blas_buffer() -> None:
 def require_memory(size: float, what: str, way_out: str) -> None:
     """Refuse `what`, of `size` bytes, unless it fits. `way_out` names the option to change."""
     if size > _ALWAYS_FITS and size > (room := available_memory()):
-        raise CsvmError(
+        raise TooLarge(
             f"{what} would take {size / 1e9:,.3f} GB of memory, and {room / 1e9:,.3f} GB "
-            f"is available. {way_out}"
+            "is available.",
+            way_out,
         )
 
 

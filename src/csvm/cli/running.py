@@ -1,6 +1,7 @@
 """How every command starts and ends: warnings, errors, signals and the exit status."""
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -12,12 +13,14 @@ from typing import Any, NoReturn
 import click
 
 from csvm.base.cleanup import clean_up, undisturbed
-from csvm.base.errors import CsvmError, CsvmWarning
+from csvm.base.errors import CsvmError, CsvmWarning, TooLarge
 
 SETTINGS = {"help_option_names": ["--help"], "max_content_width": 100}
 version_option = click.version_option(package_name="csvm", message="csvm %(version)s")
 # Those that people, terminals, limits and job schedulers end a process with.
 _ENDING_SIGNALS = "SIGINT SIGTERM SIGHUP SIGQUIT SIGXCPU SIGALRM SIGUSR1 SIGUSR2"
+_USUAL_WAY_OUT = "Lower --memory, -k, -m, --components or --jobs."
+_FLAG = re.compile(r"(?<!ulimit )(?<![\w-])--?[a-z][a-z-]*")
 
 
 def _end_on_signals() -> None:
@@ -67,6 +70,19 @@ def _show_once() -> Callable[..., None]:
     return show
 
 
+def _way_out(command: click.Command, advice: str = _USUAL_WAY_OUT) -> str:
+    """`advice`, or as much of it as names only options that the command's --help lists."""
+    guide = getattr(command, "guide", None)
+    own = {flag for one in command.params if not (guide and guide.hides(one)) for flag in one.opts}
+    if own.issuperset(_FLAG.findall(advice)):
+        return advice
+    for text in (advice, _USUAL_WAY_OUT):
+        all_lower = _FLAG.sub("", text).replace(",", "").split() == ["Lower", "or", "."]
+        if all_lower and (flags := [flag for flag in _FLAG.findall(text) if flag in own]):
+            return f"Lower {' or '.join(filter(None, [', '.join(flags[:-1]), flags[-1]]))}."
+    return "Free some memory, or use a machine that has more."
+
+
 def _status_of(command: click.Command, arguments: list[str]) -> int:
     name = os.path.basename(sys.argv[0])
     try:
@@ -81,12 +97,14 @@ def _status_of(command: click.Command, arguments: list[str]) -> int:
         return 1
     except click.UsageError as error:
         message = f"{error.format_message()} See {name} --help."
+    except TooLarge as error:
+        message = f"{error.cause} {_way_out(command, error.way_out)}"
     except CsvmError as error:
         message = str(error)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except MemoryError:
-        message = "out of memory. Use fewer rows, or lower -k, -m, --components or --jobs."
+        message = f"out of memory. {_way_out(command)}"
     except OSError as error:
         message = f"{error.filename or 'standard output'}: {error.strerror}"
     _tell(f"ERROR: {message}")
