@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from csvm import ClusteredSVC
+from csvm.cli import info
+from csvm.files import data, sample
+from tests.conftest import ROOT
 from tests.support import blobs, write_rows
 
 X, Y = blobs()
@@ -93,3 +96,34 @@ def test_names_from_python_are_shown_without_control_characters(csvm, tmp_path):
 def test_a_bad_file_is_refused_as_what_it_seems_to_be(csvm, tmp_path, content, cause):
     (tmp_path / "file").write_bytes(content)
     assert cause in csvm("info", "file", status=1).stderr
+
+
+def test_a_file_in_many_blocks_is_described_as_in_one(monkeypatch, capsys):
+    path = str(ROOT / "data/letter.test")
+    whole = described(capsys, path)
+    monkeypatch.setattr(data, "BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr(sample, "SAMPLED_VALUES", 20_000)
+    assert described(capsys, path) == whole
+
+
+def test_too_many_distinct_numbers_are_estimated(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sample, "MOST_DISTINCT", 2000)
+    (tmp_path / "rows").write_text("".join(f"{at}.5 qid:{at // 2} 1:1\n" for at in range(20_000)))
+    found = facts(described(capsys, str(tmp_path / "rows")))
+    targets = re.fullmatch(r"about (\d+) distinct, from 0.5 to 19999.5", found["Targets"])
+    assert int(targets[1]) == pytest.approx(20_000, rel=0.1)
+    assert int(found["Query groups"].removeprefix("about ")) == pytest.approx(10_000, rel=0.1)
+
+
+def test_a_column_whose_levels_do_not_fit_is_estimated(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(info, "LOOKING_ROOM", 1 << 20)
+    rows = "".join(f"level-{at % 40_000},{'ab'[at % 4 == 0]}\n" for at in range(120_000))
+    (tmp_path / "rows.csv").write_text("c,y\n" + rows)
+    printed = described(capsys, "--label", "y", str(tmp_path / "rows.csv"))
+    assert facts(printed)["Features"] == "about 40000, from 1 columns"
+    assert re.search(r"a +90000 +75.0%", printed)
+
+
+def described(capsys, *arguments):
+    info.command.main(list(arguments), standalone_mode=False)
+    return capsys.readouterr().out

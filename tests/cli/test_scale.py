@@ -41,7 +41,11 @@ def test_a_pipe_keeps_index_zero_qids_and_huge_indices(csvm):
     assert csvm("scale", "-r", "ranges", "/dev/stdin", input=rows).stdout == expected
 
 
-def test_a_large_file_is_read_twice_to_the_same_result(csvm, tmp_path, monkeypatch):
+@pytest.mark.parametrize("rereadable", [True, False])
+def test_a_large_file_is_not_held_and_gives_the_same_result(
+    csvm, tmp_path, monkeypatch, rereadable
+):
+    monkeypatch.setattr(scale, "can_reread", lambda path: rereadable)
     matrix = np.tril(np.random.default_rng(0).normal(size=(200, 200)))[:, ::-1]
     rows = write_rows(tmp_path / "rows", matrix, np.arange(200))
     monkeypatch.setattr(scale, "KEPT_VALUES", 5000)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -19,26 +20,27 @@ from csvm.cli.parameters import declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import (
+    LOOKING_ROOM,
     NewRows,
-    read_for_training,
+    fit_table,
     suggesting_label,
     table_options,
     without_label,
 )
 from csvm.features.scaling.ranges import Extremes
-from csvm.files.data import Table, read_table
+from csvm.files.data import Table, read_blocks
 from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.parts import tag_of
+from csvm.files.sample import NumberCounts, RowSample
 from csvm.files.streams import STANDARD_STREAM, holds_table, reading
 from csvm.learn.options import spell
 from csvm.learn.quantity import is_quantity
 from csvm.model.blend import Blend
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
-from csvm.rows import Rows
 from csvm.tables.encoding import Encoding
 
 if TYPE_CHECKING:
-    from csvm.tables.fitting import Fitted
+    from csvm.files.tabular import TrainingTable
 
 MOST_LISTED = 30
 _MOST_WEIGHTS = 15
@@ -92,18 +94,19 @@ def command(
             raise CsvmError("--importance reads a table as its model does. Give only --label.")
         model, label = read_model(file), "" if no_labels else roles["label"]
         with using_cores(None), progress_bars(quiet=False):
-            source = NewRows(data_file, model, label, id_column="")
-            lines = _importances(model, source.whole(not no_labels), no_labels, metric, most)
+            source = NewRows(data_file, model, label, id_column="", room=LOOKING_ROOM)
+            table = source.sample(not no_labels).table()
+            lines = _importances(model, table, no_labels, metric, most)
     elif _holds_model(file):
         lines = _describe_model(read_model(file), os.path.getsize(file), most)
     elif roles["label"] or (no_labels and (any(roles.values()) or holds_table(file))):
         with using_cores(None), progress_bars(quiet=False):
-            lines = _describe_table(*read_for_training(file, **roles), most)
+            lines = _describe_table(fit_table(file, **roles, room=LOOKING_ROOM, strict=False), most)
     elif any(roles.values()):
         raise without_label(file)
     else:
         with using_cores(None), progress_bars(quiet=False), suggesting_label(file):
-            lines = _describe_data(read_table(file, not no_labels), not no_labels, most)
+            lines = _describe_data(read_blocks(file, not no_labels), not no_labels, most)
     click.echo("\n".join(lines))
 
 
@@ -152,7 +155,7 @@ def _describe_model(model: Model, size: int, most: int | None) -> list[str]:
         "Numbers stored": sum(array.size for array in contents.arrays_in(model)),
         "File size": f"{size} bytes",
     }
-    columns = _columns(encoding, {}, most) if encoding and not encoding.positional else []
+    columns = _columns(encoding, {}, {}, most) if encoding and not encoding.positional else []
     return _facts(facts) + columns + _weights(model, most and _MOST_WEIGHTS)
 
 
@@ -192,57 +195,94 @@ def _importances(
     return lines + _table(["column", "cost of shuffling"], costs, len(found.costs))
 
 
-def _describe_table(table: Table, fitted: "Fitted", most: int | None) -> list[str]:
-    encoding, names = fitted.encoding, [*fitted.classes.names.values()] if fitted.classes else None
+def _describe_table(source: "TrainingTable", most: int | None) -> list[str]:
+    fitted, encoding, labels = source.fitted, source.fitted.encoding, _Labels()
+    width = sum(fitted.crowded.get(field.name, field.width) for field in encoding.fields)
     facts: dict[str, object] = {
         "Rows": fitted.row_count,
-        "Features": f"{table.rows.width - 1}, from {len(encoding.fields)} columns",
+        "Features": f"{_count(width, bool(fitted.crowded))}, from {len(encoding.fields)} columns",
         "Label column": encoding.label,
         "Id column": encoding.id,
     }
-    about, shares = (
-        ({}, []) if not encoding.label else _labels(table.rows, table.labels, most, names)
-    )
-    return _facts(facts | about) + shares + _columns(encoding, fitted.blanks, most)
+    about, shares = dict[str, object](), list[str]()
+    if encoding.label in fitted.crowded:
+        about = {"Classes": _count(fitted.crowded[encoding.label], True)}
+    elif fitted.classes:
+        about, shares = _classes([*fitted.classes.names.values()], fitted.classes.sizes, most)
+    elif encoding.label:
+        for table in source.blocks():
+            labels.add(table)
+        about, shares = labels.describe(most)
+    return _facts(facts | about) + shares + _columns(encoding, fitted.blanks, fitted.crowded, most)
 
 
-def _columns(encoding: Encoding, blanks: dict[str, int], most: int | None) -> list[str]:
+def _count(count: int, estimated: bool) -> str:
+    return f"about {round(count, 2 - len(str(count)))}" if estimated else str(count)
+
+
+def _columns(
+    encoding: Encoding, blanks: dict[str, int], crowded: dict[str, int], most: int | None
+) -> list[str]:
     header = ["column", "type", "features"] + ["blanks"] * bool(blanks)
     rows = [
-        [printable(field.name), field.kind, str(field.width), str(blanks.get(field.name))]
+        [
+            printable(field.name),
+            field.kind,
+            _count(crowded.get(field.name, field.width), field.name in crowded),
+            str(blanks.get(field.name)),
+        ]
         for field in encoding.fields[:most]
     ]
     return _table(header, [row[: len(header)] for row in rows], len(encoding.fields))
 
 
-def _labels(
-    rows: Rows, of_rows: np.ndarray, most: int | None, names: list[str] | None = None
+class _Labels:
+    """Those that are numbers, block by block."""
+
+    def __init__(self) -> None:
+        self._counts, self._sample = NumberCounts(), RowSample()
+
+    def add(self, table: Table) -> None:
+        self._counts.add(table.labels)
+        self._sample.add(table)
+
+    def describe(self, most: int | None) -> tuple[dict[str, object], list[str]]:
+        """A fact about them, and if they are classes, a table of their sizes."""
+        found, sample = self._counts, self._sample.table()
+        if found.share < 1 or (found.values % 1).any() or is_quantity(sample.rows, sample.labels):
+            count = _count(found.distinct(), found.share < 1)
+            return {"Targets": f"{count} distinct, from {found.least:g} to {found.most:g}"}, []
+        return _classes(list(map(spell, found.values[:most].tolist())), found.counts.tolist(), most)
+
+
+def _classes(
+    words: list[str], sizes: list[int], most: int | None
 ) -> tuple[dict[str, object], list[str]]:
-    """A fact about the labels, and if they are classes, a table of their sizes."""
-    labels, sizes = np.unique(of_rows, return_counts=True)
-    if not names and ((labels % 1).any() or is_quantity(rows, of_rows)):
-        return {"Targets": f"{len(labels)} distinct, from {labels[0]:g} to {labels[-1]:g}"}, []
-    words = names or list(map(spell, labels[:most].tolist()))
+    rows = sum(sizes)
     shares = [
-        [printable(word), str(size), f"{100 * size / len(of_rows):.1f}%"]
-        for word, size in zip(words[:most], sizes.tolist(), strict=False)
+        [printable(word), str(size), f"{100 * size / rows:.1f}%"]
+        for word, size in zip(words[:most], sizes, strict=False)
     ]
-    return {"Classes": len(labels)}, _table(["class", "rows", "share"], shares, len(labels))
+    return {"Classes": len(sizes)}, _table(["class", "rows", "share"], shares, len(sizes))
 
 
-def _describe_data(table: Table, labelled: bool, most: int | None) -> list[str]:
-    extremes = Extremes()
-    extremes.add(table.rows)
-    used, values = extremes.indices, table.rows.values
-    about, shares = _labels(table.rows, table.labels, most) if labelled else ({}, [])
+def _describe_data(tables: Iterable[Table], labelled: bool, most: int | None) -> list[str]:
+    extremes, labels, qids = Extremes(), _Labels(), NumberCounts()
+    for table in tables:
+        extremes.add(table.rows)
+        qids.add(table.qids[table.qids >= 0])
+        if labelled:
+            labels.add(table)
+    used, values = extremes.indices, int(extremes.counts.sum())
+    about, shares = labels.describe(most) if labelled else ({}, [])
     facts: dict[str, object] = {
-        "Rows": len(table),
+        "Rows": extremes.rows,
         "Features": f"{len(used)} in use"
         + (f", with indices from {used[0]} to {used[-1]}" if len(used) else ""),
-        "Non-zero values": f"{len(values)}"
-        + (f", from {values.min():g} to {values.max():g}" if len(values) else ""),
-        "Density": f"{100 * len(values) / max(len(table) * len(used), 1):.3g}%",
-        "Query groups": len(np.unique(table.qids[table.qids >= 0])),
+        "Non-zero values": f"{values}"
+        + (f", from {extremes.minima.min():g} to {extremes.maxima.max():g}" if values else ""),
+        "Density": f"{100 * values / max(extremes.rows * len(used), 1):.3g}%",
+        "Query groups": qids.distinct() and _count(qids.distinct(), qids.share < 1),
     }
     lines = _facts(facts | about) + shares
     if len(used):

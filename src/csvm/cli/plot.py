@@ -12,7 +12,7 @@ from csvm.base.parallel import using_cores
 from csvm.cli.help import Command, Guide
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
-from csvm.cli.tabular.reading import NewRows
+from csvm.cli.tabular.reading import LOOKING_ROOM, NewRows
 from csvm.files.model_file import read_model
 from csvm.files.streams import check_outputs, writing
 from csvm.model.model import Model
@@ -80,7 +80,8 @@ def command(
             figure = draw_trials(read_trials(trials), title)
         else:
             model = read_model(inputs[0])
-            figure = _of_model(model, NewRows(inputs[1], model, label, id_column=""), report, title)
+            source = NewRows(inputs[1], model, label, id_column="", room=LOOKING_ROOM)
+            figure = _of_model(model, source, report, title)
     drawn = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "csvm"}):
         figure.savefig(drawn, format=kind, dpi=130, metadata=_FORMATS[kind])
@@ -89,18 +90,19 @@ def command(
 
 
 def _of_model(model: Model, source: NewRows, report: bool, title: str | None) -> "Figure":
-    table = source.whole()
+    sample = source.sample(per_row=model.outputs * report)
+    table = sample.table()
     if not report:
         from csvm.cli.plotting.draw_model import draw_model
 
-        return draw_model(model, table, title, source.class_names())
+        return draw_model(model, table, title, source.class_names(), sample.seen)
     from csvm.api.explaining.columns import columns_of
     from csvm.api.explaining.page import report_page
     from csvm.cli.contents import class_names
 
     columns, names = columns_of(model, table.rows), source.class_names() or class_names(model)
     with table.naming_lines():
-        return report_page(model, table.rows, table.labels, columns, names, title)
+        return report_page(model, table.rows, table.labels, columns, names, title, sample.seen)
 
 
 def main() -> None:

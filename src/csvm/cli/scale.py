@@ -1,8 +1,9 @@
 """csvm-scale."""
 
 import math
-import os
+import pickle
 from collections.abc import Iterable
+from contextlib import closing
 from typing import BinaryIO
 
 import click
@@ -19,12 +20,13 @@ from csvm.features.scaling.ranges import Extremes, Ranges
 from csvm.files.data import Table, read_blocks
 from csvm.files.output import prediction_lines
 from csvm.files.printing import ENTRY_BYTES, RowPrinter, write_pieces
+from csvm.files.spool import Spool, can_reread
 from csvm.files.streams import STANDARD_STREAM, check_outputs, input_name, together, writing
 from csvm.files.text.range_file import read_ranges, write_ranges
 
 DIGITS = 6
-KEPT_VALUES = 1 << 24
-"""A file with more is read twice, and not held in memory."""
+KEPT_VALUES = 1 << 23
+"""With more, a file is read twice and a pipe's rows are kept on disk."""
 _GUIDE = Guide(
     groups={"Limits": "-l -u -y", "Files": "-s -r -o"},
     examples={
@@ -79,9 +81,14 @@ def command(
         raise CsvmError("cannot use -r and -s simultaneously.")
     check_outputs([output, save], [data_file, restore], for_rows=output)
 
-    with using_cores(jobs), progress_bars(output == STANDARD_STREAM), together():
+    with (
+        using_cores(jobs),
+        progress_bars(output == STANDARD_STREAM),
+        together(),
+        closing(Spool(input_name(data_file), 0)) as spool,
+    ):
         features, labels = (None, None) if restore is None else read_ranges(restore)
-        extremes, label_extremes, tables = _survey(data_file)
+        extremes, label_extremes, tables = _survey(data_file, spool)
         if features:
             _warn_of_unseen(
                 np.setdiff1d(extremes.indices, features.indices), data_file, str(restore)
@@ -102,17 +109,23 @@ def command(
         )
 
 
-def _survey(path: str) -> tuple[Extremes, tuple[float, float], Iterable[Table]]:
+def _survey(path: str, spool: Spool) -> tuple[Extremes, tuple[float, float], Iterable[Table]]:
     """The extremes of the features and of the labels, and the rows once more."""
     extremes, least, most = Extremes(), math.inf, -math.inf
-    kept, size, rereadable = [], 0, path != STANDARD_STREAM and os.path.isfile(path)
+    kept, size, spilled, rereadable = [], 0, 0, can_reread(path)
     for table in read_blocks(path):
         extremes.add(table.rows)
         least, most = min(least, table.labels.min()), max(most, table.labels.max())
         kept.append(table)
         size += len(table.rows.values) + 3 * len(table)
-        if rereadable and size > KEPT_VALUES:
-            kept.clear()
+        while size > KEPT_VALUES and kept:
+            oldest = kept.pop(0)
+            if not rereadable:
+                spool.write(pickle.dumps(oldest))
+                spilled += 1
+    if spilled:
+        copy = spool.rewound()
+        return extremes, (least, most), (pickle.load(copy) for _ in range(spilled))
     return extremes, (least, most), kept or read_blocks(path, label="Scaling")
 
 

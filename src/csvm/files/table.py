@@ -14,7 +14,7 @@ from csvm import loops
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.parallel import spans, thread_map
 from csvm.files.faults import explain, quoted
-from csvm.rows import SparseRows, starts_from
+from csvm.rows import SparseRows, stack_sparse, starts_from
 from csvm.tables.encoding import Encoding
 
 _loops = loops.load("scanner")
@@ -36,14 +36,19 @@ class Table:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __getitem__(self, at: slice | np.ndarray) -> "Table":
+        per_row = self.labels[at], self.qids[at], self.lines[at]
+        ids = self.ids and (
+            self.ids[at] if isinstance(at, slice) else [self.ids[row] for row in at]
+        )
+        return Table(self.name, self.rows[at], *per_row, self.unit, self.encoding, ids)
+
     def parts(self, most_rows: int | None) -> Iterator["Table"]:
         if most_rows is None or len(self) <= most_rows:
             yield self
             return
         for at in spans(len(self), most_rows):
-            per_row = self.labels[at], self.qids[at], self.lines[at]
-            ids = self.ids and self.ids[at]
-            yield Table(self.name, self.rows[at], *per_row, self.unit, self.encoding, ids)
+            yield self[at]
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
@@ -59,6 +64,16 @@ class Table:
                 error.cause,
             )
             raise CsvmError(f"{place}: {cause}") from None
+
+
+def stack_tables(parts: list[Table]) -> Table:
+    """Blocks of one file, one under another, without their ids."""
+    labels, qids, lines = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("labels", "qids", "lines")
+    )
+    first, rows = parts[0], stack_sparse([part.rows for part in parts])
+    return Table(first.name, rows, labels, qids, lines, first.unit, first.encoding)
 
 
 class Piece(NamedTuple):

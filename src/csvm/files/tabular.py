@@ -31,25 +31,32 @@ if TYPE_CHECKING:
     from csvm.tables.fitting import Fitted, Roles
 
 BLOCK_BYTES = 8 << 20
-LIBRARY_BYTES = 60 << 20
-"""What Arrow takes before it holds any cell."""
+_LIBRARY_BYTES = 60 << 20  # What Arrow takes before it holds any cell.
 _LEAST_BLOCK_BYTES, _BLOCKS_IN_ROOM = 512 << 10, 80
 _BYTES_A_CELL = 52  # Besides its text, on the way to being an entry of a row.
 _ENTRIES_AT_ONCE = 1 << 18
+
+
+def _left_of(room: float) -> float:
+    return max(room - _LIBRARY_BYTES, room / 4)
 
 
 class TrainingTable:
     """A file with an encoding that is fitted to all its rows, within `room` bytes of memory.
 
     A table that fits is read once, as one block. Without a label, every row's is 1.
+    Unless `strict`, a file that cannot be read in `room` takes what it needs.
     """
 
-    def __init__(self, path: str, roles: "Roles", room: float = math.inf) -> None:
+    def __init__(
+        self, path: str, roles: "Roles", room: float = math.inf, strict: bool = True
+    ) -> None:
         from csvm.tables.fitting import Fitting
         from csvm.tables.survey import Source
 
         self._path, self._roles, self._copy = path, roles, None
-        self._room = max(room - LIBRARY_BYTES, room / 4)
+        self._room = _left_of(room)
+        self._limit = self._room if strict else math.inf
         with ExitStack() as stack:
             if not can_reread(path) and room < math.inf:
                 with reading(path) as stream:
@@ -90,7 +97,9 @@ class TrainingTable:
             raise CsvmError(f"{input_name(self._path)} changed while it was being read.")
 
     def _sheets(self) -> Generator[Sheet, None, None]:
-        return _sheets(self._path, self._roles.names, "Reading", False, self._room, self._copy)
+        return _sheets(
+            self._path, self._roles.names, "Reading", False, self._room, self._limit, self._copy
+        )
 
     def _if_it_fits(self) -> tuple[Header, Sheet | None]:
         sheets, size = [], 0
@@ -126,11 +135,12 @@ def read_table_blocks(
     classes: Classes | None,
     promptly: bool = False,
     room: float = math.inf,
+    doing: str = "Predicting",
 ) -> Iterator[Table]:
     """New rows for a model, a block at a time. A label that is blank or absent is NaN."""
     wanted = [field.name for field in encoding.fields] + [encoding.id] * bool(encoding.id)
     encoder = None
-    for sheet in _sheets(path, wanted, "Predicting", promptly, room - LIBRARY_BYTES):
+    for sheet in _sheets(path, wanted, doing, promptly, _left_of(room)):
         header = sheet.header
         if not encoder:
             label, id_at = header.find(encoding.label), header.find(encoding.id)
@@ -165,9 +175,10 @@ def _sheets(
     label: str,
     promptly: bool,
     room: float = math.inf,
+    limit: float = math.inf,
     copy: BinaryIO | None = None,
 ) -> Generator[Sheet, None, None]:
-    """`copy` is read in the file's place."""
+    """Blocks suit `room`, and a file that needs over `limit` is refused. `copy` replaces it."""
     require_extra("tables", "pyarrow", "reading a table")
     name, count, done = input_name(path), 0, 0.0
     if copy:
@@ -175,7 +186,7 @@ def _sheets(
     with nullcontext(copy) if copy else reading(path) as stream, stage(label) as advance:
         size = _file_size(stream)
         for sheet in _by_format(
-            stream, name, wanted, promptly and can_wait(stream), room, bool(copy)
+            stream, name, wanted, promptly and can_wait(stream), room, limit, bool(copy)
         ):
             count += 1
             yield sheet
@@ -195,7 +206,13 @@ def _file_size(stream: BinaryIO) -> int:
 
 
 def _by_format(
-    stream: BinaryIO, name: str, wanted: Sequence[str], promptly: bool, room: float, is_copy: bool
+    stream: BinaryIO,
+    name: str,
+    wanted: Sequence[str],
+    promptly: bool,
+    room: float,
+    limit: float,
+    is_copy: bool,
 ) -> Iterator[Sheet]:
     from csvm.tables.readers import arrow, delimited
 
@@ -210,13 +227,14 @@ def _by_format(
     # Both formats keep their index at the end.
     with nullcontext(stream) if plain or is_copy else spooled(stream, name, size, head) as file:
         file.seek(0)
+        limit = min(limit, available_memory())
         if head == PARQUET_START:
-            yield from arrow.read_parquet(file, name, size)
+            yield from arrow.read_parquet(file, name, size, limit)
             return
         require_extra("tables", "python_calamine", "reading a workbook")
         from csvm.tables.readers.workbook import memory_for, read_workbook
 
-        if (need := memory_for(file)) > min(room, available_memory()):
+        if (need := memory_for(file)) > limit:
             raise CsvmError(
                 f"{name} is a workbook, which is read whole, and would take about "
                 f"{need / 1e6:,.0f} MB of memory. Save it as CSV, which is read a block at a time."

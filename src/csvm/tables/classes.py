@@ -13,6 +13,7 @@ class Classes:
 
     def __init__(self, names: dict[float, str]) -> None:
         self.names, self._next = names, max(names, default=-1) + 1
+        self.sizes: list[int] = []  # Each one's rows, if it was fitted.
         self._exact = {name: number for number, name in names.items()}
         self._number_of = {level_of(name): number for number, name in names.items()}
         if sorted(FLAGS.get(level, -1) for level in self._number_of) in ([0], [1], [0, 1]):
@@ -29,7 +30,9 @@ class Classes:
             if level:
                 spellings[str(FLAGS[level]) if flags else level][text.strip()] += count
         names = (spellings[level].most_common(1)[0][0] for level in sorted(spellings))
-        return cls({float(number): name for number, name in enumerate(names)})
+        classes = cls({float(number): name for number, name in enumerate(names)})
+        classes.sizes = [spellings[level].total() for level in sorted(spellings)]
+        return classes
 
     def find(self, text: str) -> float | None:
         return self._exact.get(text, self._number_of.get(level_of(text)))

@@ -31,13 +31,18 @@ def report_page(
     columns: dict[str, range],
     class_names: Mapping[float, Any],
     title: str | None = None,
+    drawn_from: int = 0,
 ) -> Figure:
-    """Rows whose `truth` is NaN are left out, and so are some if their scores would not fit."""
+    """Rows whose `truth` is NaN are left out, and so are some if their scores would not fit.
+
+    `drawn_from` is how many rows there are, if `rows` is a sample.
+    """
     known = np.flatnonzero(~np.isnan(truth))
     if not len(known):
         raise CsvmError("a report needs rows with labels.")
     chosen = np.random.default_rng(0).permutation(known)[: _MOST_SCORES // (model.outputs + 1) + 1]
     found = None if model.machine.last_kernel_column else importances(model, rows, truth, columns)
+    sampled = f"\nThe rows were drawn at random from {drawn_from:,}." * (drawn_from > len(rows))
     rows, truth = rows[chosen], truth[chosen]
     target = model.encoding.label if model.encoding else ""
     figure = Figure((12, 8.4), layout="constrained")
@@ -55,7 +60,7 @@ def report_page(
         last.set_axis_off()
     heading = textwrap.fill(title or f"How well the model predicts {plain(target)}", 110)
     heading = heading.replace("$", r"\$") if title else heading
-    figure.suptitle(f"{heading}\n{facts}", fontsize=13, linespacing=1.6)
+    figure.suptitle(f"{heading}\n{facts}{sampled}", fontsize=13, linespacing=1.6)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     return figure

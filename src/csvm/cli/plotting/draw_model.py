@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from csvm.base.errors import rows_numbered
 from csvm.cli import contents
-from csvm.cli.plotting.views import View, view_of
+from csvm.cli.plotting.views import View, affordable_rows, view_of
 from csvm.files.data import Table
 from csvm.learn.options import spell
 from csvm.model.model import ONE_CLASS, REGRESS, Model
@@ -26,10 +26,12 @@ def draw_model(
     table: Table,
     title: str | None = None,
     class_names: dict[float, str] | None = None,
+    drawn_from: int = 0,
 ) -> Figure:
-    """A row without a label is drawn as it is predicted."""
+    """A row without a label is drawn as it is predicted. `drawn_from` counts a sample's file."""
     # In random order, so that no class is painted over the others.
-    chosen = np.random.default_rng(0).permutation(len(table))[:MOST_ROWS_USED]
+    chosen = np.random.default_rng(0).permutation(len(table))
+    chosen = chosen[: min(MOST_ROWS_USED, affordable_rows(table.rows))]
     rows, truth = table.rows[chosen], table.labels[chosen]
     with table.naming_lines(), rows_numbered(chosen):
         predicted = model.predict(rows)
@@ -50,7 +52,8 @@ def draw_model(
     if owners is not None:
         _draw_centres(axes, cluster_means(points, owners))
 
-    sampled = f"{MOST_ROWS_DRAWN} of {len(table)} rows." if len(table) > MOST_ROWS_DRAWN else ""
+    drawn, total = min(len(table), MOST_ROWS_DRAWN), max(len(table), drawn_from)
+    sampled = f"{drawn} of {total} rows." if drawn < total else ""
     if note := f"{view.note} {sampled}".strip():
         axes.set_title(note, fontsize="x-small")
     heading = textwrap.fill(title or model.origin.options, 72, break_on_hyphens=False)

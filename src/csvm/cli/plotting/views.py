@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csvm.api.explaining.columns import feature_names
+from csvm.api.explaining.columns import commonest, feature_names
 from csvm.base.errors import CsvmError, RowError
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
@@ -14,7 +14,7 @@ from csvm.rows import DenseRows, Rows, SparseRows
 GRID = 400
 _MARGIN = 0.06
 _NEIGHBOURS = 15
-_WIDEST_DENSE = 1000
+_WIDEST_DENSE, _MOST_DENSE_VALUES = 1000, 4_000_000
 
 
 @dataclass(eq=False)
@@ -26,9 +26,15 @@ class View:
     note: str = ""
 
 
+def affordable_rows(rows: SparseRows) -> int:
+    """How many of them may be projected, which can make them dense."""
+    width = len(Columns.fit(rows))
+    return _MOST_DENSE_VALUES // width if 0 < width <= _WIDEST_DENSE else len(rows)
+
+
 def view_of(model: Model, rows: SparseRows, predicted: np.ndarray) -> View:
     """`predicted` is what the model says of `rows`."""
-    columns = Columns.fit(rows)
+    columns = commonest(rows)
     if not len(columns):
         raise CsvmError("every value in the data is 0, so there is nothing to draw.")
     if len(columns) > 2:
@@ -65,7 +71,9 @@ def _projected(model: Model, rows: Rows, predicted: np.ndarray) -> View:
     if rows.width <= _WIDEST_DENSE:
         values = rows.to_array(np.float64)
         extents = np.ptp(values, axis=0)
-        rows = DenseRows((values - values.mean(axis=0)) / np.where(extents > 0, extents, 1))
+        values -= values.mean(axis=0)
+        values /= np.where(extents > 0, extents, 1)
+        rows = DenseRows(values)
     else:  # Text, whose features share a unit, and whose first component would be its length.
         rows = rows.scaled(1 / np.sqrt(rows.squared_norms() + np.finfo(float).tiny))
     points = Space.fit(rows, np.random.default_rng(0), components=2).points(rows)

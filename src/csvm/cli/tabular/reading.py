@@ -10,18 +10,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from csvm.base.errors import CsvmError
-from csvm.files.data import Table, read_blocks, read_table
+from csvm.files.data import Table, read_blocks
 from csvm.files.streams import holds_table
 from csvm.model.model import Model
-from csvm.rows import stack_sparse
 
 if TYPE_CHECKING:
+    from csvm.files.sample import RowSample
     from csvm.files.tabular import TrainingTable
     from csvm.tables.classes import Classes
     from csvm.tables.fitting import Fitted
+
+LOOKING_ROOM = 130 << 20
+"""For reading a table in csvm-info and csvm-plot."""
 
 
 def table_options(command: Callable) -> Callable:
@@ -47,8 +49,10 @@ class _NoPandas:
             raise ModuleNotFoundError(name)
 
 
-def load_arrow() -> None:
+def load_arrow(sparing: bool = False) -> None:
     """PyArrow imports pandas if it can, which takes longer than most jobs. It only tries once."""
+    if sparing:  # Its own allocator is quicker, and holds on to some tens of megabytes.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, finder := _NoPandas())
     with suppress(ImportError):
         import pyarrow
@@ -96,6 +100,7 @@ def fit_table(
     categories: tuple[str, ...],
     regression: bool = False,
     room: float = math.inf,
+    strict: bool = True,
 ) -> "TrainingTable":
     from csvm.files.tabular import TrainingTable
     from csvm.tables.fitting import Roles
@@ -107,9 +112,9 @@ def fit_table(
             name for one in csv.reader(lists, skipinitialspace=True) for name in one if name
         )
 
-    load_arrow()
+    load_arrow(sparing=room < math.inf)
     roles = Roles(label or "", id_column or "", names(ignore), names(categories), regression)
-    return TrainingTable(path, roles, room)
+    return TrainingTable(path, roles, room, strict)
 
 
 @contextmanager
@@ -139,10 +144,15 @@ class NewRows:
     """A file of rows for a model: a table if the model was trained on one."""
 
     def __init__(
-        self, path: str, model: Model, label: str | None = None, id_column: str | None = None
+        self,
+        path: str,
+        model: Model,
+        label: str | None = None,
+        id_column: str | None = None,
+        room: float = math.inf,
     ) -> None:
         """`label` and `id_column` replace the model's. Empty, they mean that there is none."""
-        self.path, self.encoding = path, model.encoding
+        self.path, self.encoding, self._room = path, model.encoding, room
         self.classes: Classes | None = None
         if (
             self.encoding
@@ -157,7 +167,7 @@ class NewRows:
         from csvm.cli.contents import class_names
         from csvm.tables import classes
 
-        load_arrow()
+        load_arrow(sparing=room < math.inf)
         if label is not None or id_column is not None:
             self.encoding = replace(
                 self.encoding,
@@ -167,33 +177,32 @@ class NewRows:
         if names := class_names(model):
             self.classes = classes.Classes(names)
 
-    def whole(self, labelled: bool = True) -> Table:
-        """Every row at once."""
-        if not self.encoding:
-            with self._refusing_tables():
-                return read_table(self.path, labelled)
-        parts = list(self.blocks(labelled, None, promptly=False))
-        labels, qids, lines = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("labels", "qids", "lines")
-        )
-        rows = stack_sparse([part.rows for part in parts])
-        return Table(parts[0].name, rows, labels, qids, lines, parts[0].unit, self.encoding)
+    def sample(self, labelled: bool = True, per_row: int = 0) -> "RowSample":
+        from csvm.files.sample import RowSample
+
+        sample = RowSample(per_row)
+        for table in self.blocks(labelled, None, promptly=False, label="Reading"):
+            sample.add(table)
+        return sample
 
     def class_names(self) -> dict[float, str]:
         """By label, with any that the file has added so far."""
         return self.classes.names if self.classes else {}
 
-    def blocks(self, labelled: bool, most_rows: int | None, promptly: bool) -> Iterator[Table]:
+    def blocks(
+        self, labelled: bool, most_rows: int | None, promptly: bool, label: str = "Predicting"
+    ) -> Iterator[Table]:
         """`promptly`: rows from a pipe are passed on as soon as they arrive."""
         if self.encoding:
             from csvm.files.tabular import read_table_blocks
 
-            for table in read_table_blocks(self.path, self.encoding, self.classes, promptly):
+            for table in read_table_blocks(
+                self.path, self.encoding, self.classes, promptly, self._room, label
+            ):
                 yield from table.parts(most_rows)
             return
         with self._refusing_tables():
-            yield from read_blocks(self.path, labelled, most_rows, "Predicting", promptly)
+            yield from read_blocks(self.path, labelled, most_rows, label, promptly)
 
     @contextmanager
     def _refusing_tables(self) -> Iterator[None]:

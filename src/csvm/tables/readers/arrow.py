@@ -21,7 +21,7 @@ _USUAL_BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?"]
 _TRIED_FIRST = 64  # A cast that fails is slow, so it is tried on so many cells.
 _LEAST_TOGETHER, _COLUMNS_TOGETHER, _MOST_ROWS_TOGETHER = 16, 64, 1 << 16
 _NUMBER_START = re.compile(r"-?[\d.,]*([eE][+-]?\d+)?$")
-_MOST_PARQUET_ROWS, _PARQUET_BUFFER = 1 << 16, 64 << 10
+_MOST_PARQUET_ROWS, _PARQUET_BUFFER, _USUAL_PAGE = 1 << 16, 64 << 10, 1 << 20
 
 pa.enable_signal_handlers(False)
 
@@ -169,7 +169,12 @@ def cells_of(array: Any, name: str) -> Cells:
         return Unreadable(f"column {shown(name)} holds {kind}, not one value a row. Use --ignore.")
 
 
-def read_parquet(file: BinaryIO, name: str, block_bytes: int) -> Iterator[Sheet]:
+def _page_bytes(group: Any) -> int:
+    sizes = (group.column(at).total_uncompressed_size for at in range(group.num_columns))
+    return sum(min(size, _USUAL_PAGE) for size in sizes)
+
+
+def read_parquet(file: BinaryIO, name: str, block_bytes: int, limit: float) -> Iterator[Sheet]:
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -182,7 +187,13 @@ def read_parquet(file: BinaryIO, name: str, block_bytes: int) -> Iterator[Sheet]
         )
         kept = set(header.names)
         about = parquet.metadata
-        stored = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+        groups = list(map(about.row_group, range(about.num_row_groups)))
+        stored = sum(group.total_byte_size for group in groups)
+        if stored > limit and (need := max(map(_page_bytes, groups))) > limit:
+            raise CsvmError(
+                f"{name} is read a page of every column at a time, which would take about "
+                f"{need / 1e6:,.0f} MB of memory. Save it with smaller row groups, or as CSV."
+            )
         row_bytes = max(stored // max(about.num_rows, 1), 8 * len(names), 1)
         count = min(block_bytes // row_bytes + 1, _MOST_PARQUET_ROWS)
         for batch in parquet.iter_batches(count, use_threads=False):

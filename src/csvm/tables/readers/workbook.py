@@ -14,7 +14,7 @@ from csvm.tables.sheet import HEADER_WITHIN, Header, Sheet, find_header, from_re
 from csvm.tables.spelling import text_of
 
 # The memory that reading takes, for each byte of an xlsx file's XML and of an xls file.
-_PER_XML_BYTE, _PER_BINARY_BYTE = 6, 20
+_PER_XML_BYTE, _PER_BINARY_BYTE = 5, 20
 
 
 def memory_for(file: BinaryIO) -> int:
