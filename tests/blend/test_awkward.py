@@ -75,8 +75,9 @@ def test_one_heavy_row_does_not_multiply_the_work():
 
 
 @tasks
-def test_weights_of_every_size_favour_the_heaviest_row(svm_type):
-    weights = 10 ** np.random.default_rng(0).uniform(-200, 200, 200)
+@pytest.mark.parametrize("seed", [0, 1, 6])
+def test_weights_of_every_size_favour_the_heaviest_row(svm_type, seed):
+    weights = 10 ** np.random.default_rng(seed).uniform(-200, 200, 200)
     heaviest = weights.argmax()
     assert said(X, Y, weights=weights, svm_type=svm_type)[heaviest].round() == Y[heaviest]
 

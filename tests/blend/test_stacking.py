@@ -74,4 +74,5 @@ def test_members_that_agree_weigh_the_same(classes, factor):
 @pytest.mark.parametrize("best", range(5))
 @pytest.mark.parametrize("start", range(5))
 def test_a_walk_ends_at_the_bottom_of_a_valley(best, start):
-    assert walk([0, 1, 2, 3, 4], start, lambda value: abs(value - best)) == best
+    ladder = [2.0 ** (rung - start) for rung in range(5)]
+    assert walk(ladder, lambda value: abs(value - ladder[best])) == ladder[best]

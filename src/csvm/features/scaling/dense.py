@@ -19,7 +19,7 @@ from csvm.features.columns import Columns
 from csvm.features.step import Step, fill_by_blocks, rows_per_block
 from csvm.rows import DenseRows, Rows
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
+SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
 _TAIL = 0.01
 _HEAVY = 7.0  # Span over interquartile range: 3.4 if normal, 4.2 if exponential.
 _SKEWED = 8.0  # One side of the median over the other: 5.7 if exponential.
@@ -176,11 +176,16 @@ def usual_ranges(rows: Rows, shuffled: np.ndarray, columns: Columns) -> np.ndarr
     return 4 * np.array(_survey(rows, shuffled, columns)[2:])
 
 
+def sample_size(width: int) -> int:
+    """How many rows show the columns' distributions."""
+    return min(SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(width, 1)))
+
+
 def _survey(
     rows: Rows, shuffled: np.ndarray, columns: Columns
 ) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
     """A sample; and in quarters, against overflow, each feature's sorted values and span's ends."""
-    size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
+    size = sample_size(len(columns))
     sample = rows[shuffled[:size]]
     ordered = np.divide(columns.to_array(sample, np.float64).T, 4, order="C")
     ordered.sort(axis=1)

@@ -14,17 +14,15 @@ from csvm.base.memory import require_memory
 from csvm.base.parallel import spans, thread_map
 from csvm.base.stored import Stored, require
 from csvm.features.columns import Columns
-from csvm.features.scaling.dense import DenseScaling
+from csvm.features.scaling.dense import SAMPLE_ROWS, DenseScaling, sample_size
 from csvm.features.scaling.marks import Marks
 from csvm.features.scaling.sparse import SparseScaling
 from csvm.features.scaling.trend import Trend
 from csvm.features.step import rows_per_block
 from csvm.rows import DenseRows, Rows, SparseRows
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 4096, 1 << 20
-_USUAL_WIDTH = 128  # So many dense columns are always affordable,
-_FILL = 4  # and more if they take at most this many times a row's entries,
-_FEW_VALUES = 1 << 24  # or if the rows are few.
+USUAL_WIDTH = 128  # So many dense columns are always affordable,
+_FILL = 4  # and more if they take at most this many times a row's entries.
 _RAREST = 0.002  # A column in a smaller share of the rows says too little about distances.
 
 
@@ -51,7 +49,7 @@ class MixedScaling(Stored):
         `weights` are theirs, and so are a regression's standardised `targets`.
         """
         used = Columns.fit(rows)
-        dense, is_text = _dense_columns(used.apply(rows[chosen[:_SAMPLE_ROWS]]), len(chosen))
+        dense, is_text = _dense_columns(used.apply(rows[chosen[:SAMPLE_ROWS]]))
         columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
         marks, scaling, trend, scaled = _fit_dense(rows, chosen, columns, weights, targets)
@@ -91,7 +89,7 @@ def _fit_dense(
     targets: np.ndarray | None,
 ) -> tuple[Marks, DenseScaling, Trend | None, DenseRows]:
     """The parts for the dense columns, and the chosen rows after them."""
-    size = min(_SAMPLE_ROWS, max(512, _SAMPLE_VALUES // max(len(columns), 1)))
+    size = sample_size(len(columns))
     sample = columns.to_array(rows[chosen[:size]], np.float64)
     marks = Marks.fit(sample)
     sample = marks.apply(sample)
@@ -132,9 +130,9 @@ def _extremes(matrix: np.ndarray) -> np.ndarray:
     return np.stack([matrix.min(axis=0), matrix.max(axis=0)])
 
 
-def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
+def _dense_columns(sample: Rows) -> tuple[np.ndarray, bool]:
     """Which columns of some renumbered rows to hold densely, and whether the rows are text."""
-    if sample.width <= _USUAL_WIDTH:
+    if sample.width <= USUAL_WIDTH:
         return np.ones(sample.width, bool), False
     sample = sample.to_sparse()
     counts, lengths = np.bincount(sample.indices, minlength=sample.width), np.diff(sample.starts)
@@ -142,13 +140,12 @@ def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
     dense = np.zeros(sample.width, bool)
     frequent = np.flatnonzero(counts > _RAREST * len(sample))
     frequent = frequent[np.argsort(-counts[frequent], kind="stable")]
-    most = max(_USUAL_WIDTH, _FILL * int(lengths.mean()))
+    most = max(USUAL_WIDTH, _FILL * int(lengths.mean()))
     dense[frequent[:most]] = True
     # Unlike one-hot fields, documents differ in length, and the common words are a small part.
     if 5 * (long - short) <= usual or 4 * counts[dense].sum() > 3 * min(
         len(sample.values), long * len(sample)
     ):
-        dense[frequent[: min(_FEW_VALUES // rows, 4 * most)]] = True
         return dense, False
     dense &= 2 * counts > len(sample)
     dense[dense] = _are_numbers(sample, Columns(np.flatnonzero(dense).astype(np.int32)), lengths)
@@ -158,7 +155,7 @@ def _dense_columns(sample: Rows, rows: int) -> tuple[np.ndarray, bool]:
 def _are_numbers(sample: SparseRows, common: Columns, lengths: np.ndarray) -> np.ndarray:
     """Beside words, a number shows by its sign, its size, or owing nothing to the text's length."""
     values = common.to_array(sample, np.float64)
-    sizes, others = np.sort(abs(values), axis=0), np.sort(abs(sample.values[:_SAMPLE_ROWS]))
+    sizes, others = np.sort(abs(values), axis=0), np.sort(abs(sample.values[:SAMPLE_ROWS]))
     tenth, half = sizes[len(sizes) // 10], sizes[len(sizes) // 2]
     ranks = (
         np.column_stack([values, lengths]).argsort(axis=0).argsort(axis=0) - (len(values) - 1) / 2

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
-from csvm.features.clustering.space import Space
-from csvm.learn.blend.task import Candidate, Finished, Task, walk
-from csvm.learn.problem import Problem
+from csvm.features.clustering.space import SAMPLE_ROWS, Space
+from csvm.learn.blend.task import BIAS, COSTS, FIRST_ROWS, Candidate, Finished, Task, walk
 from csvm.model.linear import LinearMachine
-from csvm.model.model import CLASSIFY, REGRESS
 from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
 
-COSTS = [1 / 256, 1 / 16, 1.0, 16.0]
-LAMBDAS = [0.01, 0.06, 0.3, 1.0]
-BIAS = 0.3  # Dense columns are centred. A larger bias would take most of each step, and add noise.
 TOLERANCE, PASSES = 0.05, 100
-TRIAL_TOLERANCE, TRIAL_PASSES = 0.1, 5
+TRIAL_PASSES = 5  # Enough to rank the members, in a fraction of the time.
 CLEAN = 0.3  # Below this share of the targets' variance, the error is not worth a lower lambda.
 
 
@@ -31,39 +27,43 @@ def fit_linear(task: Task) -> Candidate:
     searched = not given and (
         task.effort > 1 or (len(task.rare.values) > 2 * len(task) and not words)
     )
-    cost = walk(COSTS, COSTS.index(1), lambda C: fits.loss(C, 0)) if searched else given or 1
+    cost = walk(COSTS, lambda C: fits.loss(C, 0)) if searched else given or 1
     return fits.candidate("linear", cost, 0)
 
 
-def pilot_space(task: Task) -> Space:
-    """The metric that a small Clustered SVM's slopes give, on rows that are never held out."""
-    from csvm.learn.clustered.pilot import Pilot
+def clusters_space(task: Task) -> Space:
+    """The distance that a Clustered SVM's slopes give, on rows that are never held out."""
+    from csvm.learn.blend.distance import Step, learn_distance
 
-    labels = np.arange(0 if task.classes is None else max(task.outputs, 2), dtype=float)
-    classes = np.zeros(len(task), np.int64) if task.classes is None else task.classes
-    targets = (task.targets[:, 0] if task.classes is None else classes).astype(float)
-    problem = Problem(
-        REGRESS if task.classes is None else CLASSIFY, task.dense, targets,
-        task.weights.astype(float), labels, classes, np.ones(max(len(labels), 1)),
-    )  # fmt: skip
-    if not len(free := task.without(task.held_out)):
-        return Pilot(problem, task.settings.seed).space("plain")
-    pilot = Pilot(problem, task.settings.seed, free)
-    return pilot.space(pilot.choose_distance())
+    sample = task.sample(min(len(task) // 5, FIRST_ROWS))
+    sample = replace(sample, fold_of=np.minimum(sample.fold_of, 0))
+    rows = sample.dense[:SAMPLE_ROWS]
+    if not 0 < len(sample.held_out) < len(sample):
+        return Space.fit(rows, task.rng(31))
+
+    def fit(space: Space) -> Step:
+        if (fits := _clustered(sample, space, rough=True)) is None:
+            return Step(space, np.inf, lambda: rows.values[:0])
+        return Step(space, fits.loss(1, 1), fits.slopes)
+
+    return learn_distance(fit, rows, lambda: task.rng(31))[1].space
 
 
 def fit_clusters(task: Task, space: Space) -> Candidate | None:
     """None if the rows make but one cluster."""
-    rng, cost = task.rng(30), task.settings.asked.C or 1
-    count = cluster_count(len(task), 2 * task.outputs, space.width)  # Half the model's room.
-    found = Clusters.fit(space, task.dense, count, usual_overlap(len(task), count), rng)
-    if found is None:
+    if (fits := _clustered(task, space)) is None:
         return None
-    fits = _Fits(task, *found, TRIAL_PASSES)
-    lam, blind = LAMBDAS[-1], task.loss(task.targets.mean(axis=0))
+    cost, lam, blind = task.settings.asked.C or 1, 1.0, task.loss(task.targets.mean(axis=0))
     if task.effort > 1 or fits.loss(cost, lam) > CLEAN * blind:
-        lam = walk(LAMBDAS, len(LAMBDAS) - 1, lambda lam: fits.loss(cost, lam))
+        lam = walk(COSTS[: COSTS.index(1) + 1], lambda lam: fits.loss(cost, lam))
     return fits.candidate("clusters", cost, lam)
+
+
+def _clustered(task: Task, space: Space, rough: bool = False) -> _Fits | None:
+    count = cluster_count(len(task), 2 * task.outputs, space.width)  # Half the model's room.
+    overlap = usual_overlap(len(task), count)
+    found = Clusters.fit(space, task.dense, count, overlap, task.rng(30), rough)
+    return found and _Fits(task, *found, TRIAL_PASSES)
 
 
 class _Fits:
@@ -73,42 +73,54 @@ class _Fits:
         self, task: Task, clusters: Clusters | None, blocks: LocalBlocks | None, passes: int
     ) -> None:
         self.task, self.clusters, self.blocks, self.passes = task, clusters, blocks, passes
-        self.tried: dict[tuple[float, float], tuple[np.ndarray, np.ndarray]] = {}
+        self.tried: dict[tuple[float, float], tuple[np.ndarray, Solution]] = {}
 
     def loss(self, cost: float, lam: float) -> float:
         return self.task.loss(self._trial(cost, lam)[0])
 
+    def slopes(self) -> np.ndarray:
+        """(some support vectors, dense columns), at the usual cost and lambda."""
+        from csvm.learn.clustered.slopes import support_slopes
+
+        assert self.clusters is not None and self.blocks is not None
+        solution, dense = self._trial(1, 1)[1], self.task.dense
+        parts = support_slopes(
+            solution, self.blocks, np.arange(self.task.outputs),
+            solution.weights[: dense.width].T, self.clusters.space.projection,
+        )  # fmt: skip
+        return np.concatenate([dense.values[:0], *parts])
+
     def candidate(self, name: str, cost: float, lam: float) -> Candidate:
-        scores, duals = self._trial(cost, lam)
+        scores, trial = self._trial(cost, lam)
+        duals = trial.duals
         self.tried.clear()
 
         def finish(weight: float) -> Finished:
             tolerance = self.task.settings.asked.tol or TOLERANCE
-            start = (
-                duals if len(duals) and self.passes == TRIAL_PASSES else None
-            )  # Or it saves no pass.
+            # A shorter trial's duals would save no pass.
+            start = duals if len(duals) and self.passes == TRIAL_PASSES else None
             solution = self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, start)
             return Finished((self._machine(solution),), solution.weights[self.task.dense.width :])
 
         return Candidate(name, scores, finish)
 
-    def _trial(self, cost: float, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        """The held-out scores, and one split's duals."""
+    def _trial(self, cost: float, lam: float) -> tuple[np.ndarray, Solution]:
+        """The held-out scores, and one split's solution."""
         task = self.task
         # Descent moves a heavy row no faster than a light one, so a weighted class takes longer.
         heaviest = int(task.weights.max()) if task.dense.width else 0
         passes = min(max(self.passes, heaviest), PASSES)
 
-        def fit(split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            solution = self._solve(cost, lam, split, TRIAL_TOLERANCE, passes)
+        def fit(split: np.ndarray) -> tuple[np.ndarray, Solution]:
+            solution = self._solve(cost, lam, split, 2 * TOLERANCE, passes)
             blocks = self.blocks[split] if self.blocks else None
             scores = self._machine(solution).scores_with(task.dense[split], blocks)
             scores += task.rare[split].dot(solution.weights[task.dense.width :])
-            return scores, solution.duals
+            return scores, solution
 
         if (cost, lam) not in self.tried:
-            scores, duals = zip(*thread_map(fit, task.splits), strict=True)
-            self.tried[cost, lam] = np.concatenate(scores), duals[0]
+            scores, solutions = zip(*thread_map(fit, task.splits), strict=True)
+            self.tried[cost, lam] = np.concatenate(scores), solutions[0]
         return self.tried[cost, lam]
 
     def _solve(
@@ -121,7 +133,8 @@ class _Fits:
         start: np.ndarray | None = None,
     ) -> Solution:
         task = self.task
-        costs = cost * task.weights.astype(float)
+        # A row that far outweighs all the usual ones together would only stall descent.
+        costs = cost * np.minimum(task.weights, max(len(task), PASSES), dtype=float)
         costs[left_out] = 0
         if task.classes is None:
             loss = Loss(task.targets[:, 0].astype(float), None, costs, True, task.settings.tube)

@@ -6,46 +6,58 @@ squared, so the factorisation that fits it also gives its held-out scores.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
 from csvm.features.kernels.matern import matern, matern_panels
+from csvm.features.scaling.mixed import USUAL_WIDTH
 from csvm.learn.blend.metric import BANDWIDTH, RIDGE, Metric, in_bandwidths
-from csvm.learn.blend.task import Candidate, Finished, Task, walk
+from csvm.learn.blend.task import COSTS, MOST_VALUES, Candidate, Finished, Task, walk
 from csvm.model.matern import MaternMachine
 from csvm.rows import starts_from
 from csvm.solvers.ridge import Ridge
 
-RIDGES = [0.0005, 0.004, RIDGE, 0.2, 1.0, 5.0]
 CLUSTER_ROWS = 1000  # That a machine trains on. Its cost for each row goes with the square.
 FULL_SIZE_ROWS = 12_000  # With more rows, the clusters shrink so that the cost stays level.
-SMALLEST_CLUSTER = 320
-MOST_VALUES = 6 << 20
 _NEIGHBOURS = 5
+
+
+class Variant(NamedTuple):
+    name: str
+    learned: bool = True  # Whether the distance is, or is the plain one.
+    bandwidth: float = BANDWIDTH
+
+
+def variants(task: Task) -> list[Variant]:
+    """One for each member."""
+    more = [Variant("plain kernel", False), Variant("wide kernel", True, 2.5)]
+    return [Variant("kernel"), *(more if task.effort > 1 else [])]
 
 
 def cluster_rows(task: Task) -> int:
     """How many rows a cluster's machine trains on, or 0 if the member is not affordable."""
-    budget = FULL_SIZE_ROWS * max(task.dense.width / 128, 1)  # Wide rows cost more everywhere.
+    # Wide rows cost more everywhere.
+    budget = FULL_SIZE_ROWS * max(task.dense.width / USUAL_WIDTH, 1)
     size = CLUSTER_ROWS * np.sqrt(min(budget / len(task), 1) * max(task.effort / 2, 1))
     values = len(task) * (min(task.dense.width, 64) + 2 * task.outputs + 2)
-    return int(size) if size >= SMALLEST_CLUSTER and values <= MOST_VALUES else 0
+    return int(size) if 3 * size >= CLUSTER_ROWS and values <= MOST_VALUES else 0
 
 
-def fit_kernel(
-    task: Task, metrics: list[Metric], learned: bool = True, bandwidth: float = BANDWIDTH
-) -> Candidate:
+def fit_kernel(task: Task, metrics: list[Metric], variant: Variant) -> Candidate:
     """A machine in each of the metrics, or in the plain distance, with one ridge."""
+    name, learned, bandwidth = variant
     spaces = [(metric.best if learned else metric.plain).space for metric in metrics]
     pairs = list(zip(metrics, spaces, strict=True))
 
-    def loss_at(ridge: float) -> float:
+    def loss_at(cost: float) -> float:
+        ridge = RIDGE / cost
         return sum(thread_map(lambda pair: pair[0].loss_at(ridge, pair[1], bandwidth), pairs))
 
-    cost = task.settings.asked.C
-    ridge = RIDGE / cost if cost else walk(RIDGES, RIDGES.index(RIDGE), loss_at)
+    ridge = RIDGE / (task.settings.asked.C or walk(COSTS[::-1], loss_at))
     scores = np.zeros_like(task.targets)
 
     def fit(pair: tuple[Metric, Space]) -> MaternMachine:
@@ -53,10 +65,7 @@ def fit_kernel(
         return _fit(task, in_bandwidths(space, bandwidth), ridge, metric, scores)
 
     finished = Finished(tuple(thread_map(fit, pairs)))
-    name = "kernel" if bandwidth == BANDWIDTH else f"kernel of width {bandwidth:g}"
-    return Candidate(
-        name if learned else f"plain {name}", scores[task.held_out], lambda _: finished
-    )
+    return Candidate(name, scores[task.held_out], lambda _: finished)
 
 
 def _fit(

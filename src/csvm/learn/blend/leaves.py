@@ -15,24 +15,31 @@ import numpy as np
 from csvm import loops
 from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import checkpoint, spans, thread_map
+from csvm.features.scaling.mixed import USUAL_WIDTH
 from csvm.features.trees import Grower, Shape, Trees, indicators
-from csvm.learn.blend.task import Candidate, Finished, Task
+from csvm.learn.blend.task import (
+    BIAS,
+    FIRST_ROWS,
+    LEADING,
+    MORE_ROWS,
+    MOST_VALUES,
+    Candidate,
+    Finished,
+    Task,
+)
 from csvm.loops.linear import VECTOR
 from csvm.model.leaves import LeafMachine
 from csvm.rows import SparseRows
 
-ROUNDS = 12
-FIRST_COST, COST_GROWTH = 1.0, 1.3
+ROUNDS, PATIENCE = 12, 2  # At most, and past the best.
+COST_GROWTH = 1.3  # A rising C fits clean data far better, and noisy data stops early.
 STRENGTH = 0.04  # The squared length of one round's leaf features together.
-LINEAR, BIAS = 0.25, 0.01  # Likewise. A larger bias would take most of each step, and add noise.
-PASSES, LAST_PASSES = 2, 4
-SMALL_TREE, ROWS_PER_LEAF, MOST_LEAVES = 32, 50, 512
-ROW_SHARE, MOST_TREE_ROWS, MOST_COLUMNS = 0.7, 16_000, 128
+LINEAR = 0.25  # Likewise, of the columns.
+PASSES = 3  # With two, the error on tables is 1% higher.
+SMALL_TREE, ROWS_PER_LEAF = 32, 50
+ROW_SHARE = 0.7  # Trees on all the rows are too alike where columns are one-hot.
 MIXTURES = 3  # With the weights, they fill four channels.
-MOST_ROWS, MOST_PRODUCTS = 30_000, 20_000_000
-LEADING, MORE_ROWS = 0.3, 8  # From this weight on, the forests take so many times the rows.
-MOST_VALUES = 4 << 20
-PATIENCE = 2
+MOST_PRODUCTS = 20_000_000  # Of rows, columns and outputs. It bounds a pass's time.
 
 _loops = loops.load("leaves")
 
@@ -48,7 +55,7 @@ def styles(task: Task) -> list[list[Style]]:
 
     Small trees with searched thresholds suit noise, and large random ones fine structure.
     """
-    large = int(np.clip(_most_rows(task) // ROWS_PER_LEAF, 12, MOST_LEAVES))
+    large = max(min(_most_rows(task), FIRST_ROWS) // ROWS_PER_LEAF, 12)
     shapes = {"leaves": (Shape(SMALL_TREE, True), Shape(large, False))}
     if task.effort > 1:
         shapes["small leaves"] = Shape(large * 4, False), Shape(large, True)
@@ -59,8 +66,13 @@ def styles(task: Task) -> list[list[Style]]:
 
 def _most_rows(task: Task) -> int:
     """How many rows the forests train on until they have earned a weight."""
-    affordable = max(MOST_PRODUCTS // (task.dense.width * task.outputs), MOST_ROWS // 8)
-    return min(len(task), task.effort * min(MOST_ROWS, affordable))
+    affordable = max(MOST_PRODUCTS // (task.dense.width * task.outputs), FIRST_ROWS // 8)
+    return min(len(task), task.effort * min(FIRST_ROWS, affordable))
+
+
+def _trees_per_round(task: Task) -> int:
+    """More trees are always a little better, so they take what time the rows leave."""
+    return (12 if task.targets.size < FIRST_ROWS else 8) + 10 * (task.effort // 4)
 
 
 def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:
@@ -117,9 +129,7 @@ class _Forest:
     ) -> None:
         self.task, self.fold, self.rng = task, fold, rng
         self.rare = task.rare if style.with_rare else SparseRows.empty(len(task), np.float32)
-        # More trees are always a little better, so they take what time the rows leave.
-        trees = 12 if task.targets.size < MOST_ROWS else 8
-        self.trees = trees + 10 * (task.effort // 4)
+        self.trees = _trees_per_round(task)
         most = MOST_VALUES // (task.outputs * ROUNDS * self.trees * len(task.folds)) + 2
         shapes = [shape._replace(leaves=min(shape.leaves, most)) for shape in style.shapes]
         self.shapes = shapes * (self.trees // len(shapes))
@@ -137,7 +147,7 @@ class _Forest:
         self.rare_w = np.zeros((self.rare.width, self.lanes), np.float32)
         self.rounds: list[Trees] = []
         self.grower = grower
-        self.cost = task.settings.asked.C or FIRST_COST
+        self.cost = task.settings.asked.C or 1.0
 
     def snapshot(self) -> _Forest:
         """Later rounds only add to `leaves`, so it is shared."""
@@ -168,25 +178,25 @@ class _Forest:
             trees = Trees.joined(self.rounds)
             leaves = np.empty((count, len(trees.roots) + self.trees), np.int32)
             leaves[:known] = self.leaves[:, : leaves.shape[1]]
-            for span in spans(count - known, MOST_ROWS):
+            for span in spans(count - known, FIRST_ROWS):
                 later = slice(known + span.start, known + span.stop)
                 leaves[later, : len(trees.roots)] = trees.leaves(self.task.dense.values[later])
             self.leaves, self.duals = leaves, np.pad(self.duals, ((0, count - known), (0, 0)))
         self.train, self.norms = np.arange(count, dtype=np.uint32), self._norms(count)
         self._descend(PASSES)
         self._add_trees()
-        self._descend(LAST_PASSES)
+        self._descend(2 * PASSES)
 
     def _norms(self, count: int) -> np.ndarray:
         squares = self.task.dense[:count].squared_norms() + self.rare[:count].squared_norms()
-        return (LINEAR * squares + BIAS).astype(np.float32)
+        return (LINEAR * (squares + BIAS**2)).astype(np.float32)
 
     def _add_trees(self) -> None:
         task, rng, points = self.task, self.rng, self.task.dense.values[: len(self.duals)]
         # Rows past the margin have no curvature, and so no say in Newton's step or in the trees.
         pool = self.train[self.duals[self.train, 0] != 0] if task.outputs == 1 else self.train
         pool = pool if len(pool) > 2 * SMALL_TREE else self.train
-        if len(pool) > (most := MOST_TREE_ROWS * task.effort):
+        if len(pool) > (most := FIRST_ROWS // 2 * task.effort):
             pool = np.sort(rng.choice(pool, most, replace=False))
         duals = self.duals.take(pool, axis=0).T
         if task.outputs > MIXTURES:  # All classes share a tree, which follows a few mixtures.
@@ -197,7 +207,7 @@ class _Forest:
             channels[0, 1:] = duals
         channels[:, 0] = task.weights[pool]
         fitted = [channels[tree % len(channels)] for tree in range(self.trees)]
-        columns = rng.permutation(points.shape[1])[:MOST_COLUMNS]
+        columns = rng.permutation(points.shape[1])[:USUAL_WIDTH]
         trees = self.grower.grow(self.shapes, fitted, pool, columns, ROW_SHARE, 1.5, rng)
         found, first = trees.leaves(points), len(self.rounds) * self.trees
         np.add(found, len(self.leaf_w), out=self.leaves[:, first : first + self.trees])
@@ -219,10 +229,10 @@ class _Forest:
         task, rare = self.task, self.rare
         ridges = np.float32(0.5 / self.cost) / task.weights[: len(self.duals)]
         ones = np.ones(len(self.rounds) * self.trees, np.float32)
-        strengths = STRENGTH / self.trees, LINEAR, BIAS
+        strengths = STRENGTH / self.trees, LINEAR, LINEAR * BIAS**2
         for _ in range(passes):
             order = self._order()
-            for span in spans(len(order), MOST_ROWS):
+            for span in spans(len(order), FIRST_ROWS):
                 checkpoint()
                 _loops.sweep(
                     order[span], self.leaves, ones, strengths, task.dense.values,

@@ -8,16 +8,12 @@ from functools import cache, partial
 
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.space import Space
-from csvm.learn.blend.clusters import fit_clusters, fit_linear, pilot_space
+from csvm.learn.blend.clusters import clusters_space, fit_clusters, fit_linear
 from csvm.learn.blend.stacking import stack
-from csvm.learn.blend.task import Candidate, Task
+from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Task
 
 MOST_LEAF_OUTPUTS = 128  # Beyond, trees that all classes share are too coarse to help.
-# The Clustered SVM costs more than it adds until the kernel's clusters shrink, or rows are large.
-SMALL_CLUSTERS, MANY_VALUES = 440, 1 << 24
-SAMPLE_ROWS = 60_000  # With far more rows, the clusters first have to win on these.
-MAJORITY = 0.5
-WIDE = 2.5  # A second bandwidth.
+MANY_VALUES = 1 << 24
 
 Fitter = Callable[[], Sequence[Candidate | None]]
 
@@ -30,10 +26,10 @@ def candidates(task: Task) -> list[Candidate]:
 
     @cache
     def space() -> Space:
-        return pilot_space(task)
+        return clusters_space(task)
 
-    size = SAMPLE_ROWS * task.effort
-    sample = task.sample(size) if len(task) > 4 * size else task
+    size = FIRST_ROWS * task.effort
+    sample = task.sample(size) if len(task) > MORE_ROWS * size else task
     fitters: list[Fitter] = [partial(_smooth_members, task, sample, space)]
     for number, rivals in enumerate(styles(task) if task.outputs <= MOST_LEAF_OUTPUTS else ()):
         fitters.append(partial(_alone, fit_leaves, task, rivals, 10 + number))
@@ -41,28 +37,31 @@ def candidates(task: Task) -> list[Candidate]:
     if sample is not task:
         weights = stack(task, [one.scores for one in found])
         for at, one in enumerate(found):
-            if one.name == "clusters" and weights[at] > MAJORITY:
+            if one.name == "clusters" and weights[at] > LEADING:
                 found[at : at + 1] = _run([partial(_alone, fit_clusters, task, space())])
     return found
 
 
 def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Sequence[Candidate]:
-    from csvm.learn.blend.kernel import cluster_rows, fit_kernel
-    from csvm.learn.blend.metric import FEW_ROWS, learn_metrics
+    from csvm.learn.blend.kernel import cluster_rows, fit_kernel, variants
+    from csvm.learn.blend.metric import learn_metrics
 
     size = cluster_rows(task)
-    large = size < SMALL_CLUSTERS or task.dense.values.size * task.effort > MANY_VALUES
+    large = not size or _is_large(task)
     # Lines cannot part each of many classes from the rest, and no held-out row would show that.
     masked = not len(task.held_out) and task.outputs > task.dense.width + task.rare.width + 1
     fitters = [] if masked and size else [partial(_alone, fit_linear, task)]
     if large:
         fitters.insert(0, partial(_alone, fit_clusters, sample, space()))
     if size:
-        kernel = partial(_alone, fit_kernel, task, learn_metrics(task, [space()] if large else []))
-        fitters.insert(0, kernel)
-        if task.effort > 1 or len(task) < FEW_ROWS:
-            fitters += [partial(kernel, False), partial(kernel, True, WIDE)]
+        metrics = learn_metrics(task, [space()] if large else [])
+        fitters[:0] = [partial(_alone, fit_kernel, task, metrics, one) for one in variants(task)]
     return _run(fitters)
+
+
+def _is_large(task: Task) -> bool:
+    """The Clustered SVM costs more than it adds until the kernel's clusters shrink, or are wide."""
+    return len(task) > 2 * FIRST_ROWS or task.dense.values.size * task.effort > MANY_VALUES
 
 
 def _alone(

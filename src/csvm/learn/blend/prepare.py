@@ -15,7 +15,6 @@ from csvm.rows import first_equal
 
 FEWEST_ROWS = 8
 ENOUGH_HELD_OUT = 3000
-MOST_HELD_OUT = 8000
 _MOST_COPIES = 64
 
 
@@ -98,10 +97,9 @@ def _folds(
     keys = targets[leaders, 0] if classes is None else classes[leaders]
     telling = len(leaders) if classes is None else 20 * (len(keys) - np.bincount(keys).max())
     size = min(len(leaders), telling)
-    used = 4 if size < ENOUGH_HELD_OUT * effort else 2
-    parts = (
-        4 if size < 3 * ENOUGH_HELD_OUT * effort else max(8, 2 * size // (MOST_HELD_OUT * effort))
-    )
+    enough = ENOUGH_HELD_OUT * effort
+    used = 4 if size < enough else 2
+    parts = 4 if size < 3 * enough else max(8, 2 * size // (3 * enough))
     if not dense and size >= ENOUGH_HELD_OUT:  # One member needs no weight, and only a score.
         used, parts = 1, max(parts, 5)
     dealt = np.full(len(groups), parts)

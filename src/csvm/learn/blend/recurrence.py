@@ -8,20 +8,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from csvm.learn.blend.task import Task
+from csvm.learn.blend.task import MOST_VALUES, Task
 from csvm.model.recurring import Recurring
 from csvm.rows import Rows
 
 LEAST_SHARE, MOST_SHARE = 0.02, 0.5  # Of the distinct rows, those that recur. More are copied.
 LEAST_CORRELATION = 0.2  # Taken off the estimate, which is noisy.
-_MOST_VALUES = 1 << 20
 
 
 def fit_recurring(
     task: Task, rows: Rows, chosen: np.ndarray, counts: np.ndarray, scores: np.ndarray
 ) -> Recurring | None:
     """The task's rows are `rows[chosen]`, and each stands for `counts`. `scores` are held out."""
-    if task.targets.size > _MOST_VALUES or not len(scores):
+    if task.targets.size + 3 * len(task) > MOST_VALUES // 2 or not len(scores):
         return None
     firsts, owners = np.unique(task.equals, return_inverse=True)
     totals = np.bincount(owners, counts)

@@ -14,6 +14,12 @@ from csvm.learn.problem import HeldOutScores
 from csvm.model.machine import Machine
 from csvm.rows import DenseRows, SparseRows
 
+FIRST_ROWS = 30_000  # That a member trains on while it has yet to earn a weight.
+LEADING, MORE_ROWS = 0.3, 8  # From this weight on, it is worth the time of so many times more.
+MOST_VALUES = 6 << 20  # That a member stores.
+BIAS = 0.3  # Dense columns are centred. A larger bias would take most of each step, and add noise.
+COSTS = [6.0**power for power in range(-3, 3)]  # Every member's search walks along these.
+
 
 @dataclass(eq=False, kw_only=True)
 class BlendSettings(Settings):
@@ -112,8 +118,9 @@ def median(values: np.ndarray) -> float:
     return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
 
 
-def walk(ladder: list[float], start: int, loss_at: Callable[[float], float]) -> float:
-    """Step down a ladder of values while the loss falls; or if it does not, step up."""
+def walk(ladder: list[float], loss_at: Callable[[float], float]) -> float:
+    """From 1, step down a ladder of values while the loss falls; or if it does not, step up."""
+    start = ladder.index(1)
     best, least = start, loss_at(ladder[start])
     for step in (-1, 1):
         while 0 <= best + step < len(ladder) and (loss := loss_at(ladder[best + step])) < least:

@@ -17,6 +17,7 @@ from csvm.features.clustering.space import (
     Space,
     principal_axes,
 )
+from csvm.learn.clustered.slopes import support_slopes
 from csvm.learn.one_vs_rest import SvmSettings, loss_of, settle_svm
 from csvm.learn.options import Options
 from csvm.learn.problem import Problem
@@ -35,7 +36,7 @@ _FEWEST_ROWS_FOR_METRIC = 400  # and below this, nothing about a metric.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.25, 1000
 # Ratios of one trial's loss to another's.
 _WORTH_REFINING, _PLAIN_BIAS, _SPARSE_BIAS = 1.02, 1.01, 1.03
-_METRIC_ROUNDS, _SLOPES, _SLOPES_IN_CACHE = 4, 4000, 256
+_METRIC_ROUNDS = 4
 _TOLERANCE, _PASSES = 0.1, 5
 _SHARPNESSES = 2 ** np.arange(-2, 3.5, 0.5)[:, None]
 # A pilot on a sample underrates the clusters. So a step down LAMBDAS has to gain this much loss
@@ -193,20 +194,11 @@ class Pilot:
         solution, blocks, projection = trial.solution, trial.blocks, trial.space.projection
         # In order of label, so that the order in which a file shows its classes does not matter.
         problems = np.argsort(self.problem.labels) if len(solution.local) > 1 else np.zeros(1, int)
-        supports = np.flatnonzero(solution.duals[:, problems])
-        rows, positions = np.divmod(supports[:: len(supports) // _SLOPES + 1], len(problems))
-        shared, owners = solution.weights.T, problems[positions]
+        shared = solution.weights.T
         if self._frame is not None:
             shared, projection = shared @ self._frame, self._frame.T @ projection
-
-        def moments(at: slice) -> np.ndarray:
-            near = solution.local[owners[at, None], blocks.nearest[rows[at]]]
-            local = (blocks.scales[rows[at], None, :] @ near)[:, 0, : trial.space.width]
-            slopes = shared[owners[at]] + local @ projection.T
-            return slopes.T @ slopes
-
-        parts = thread_map(moments, spans(len(rows), _SLOPES_IN_CACHE))
-        return sum(parts, np.zeros((len(projection), len(projection))))
+        parts = support_slopes(solution, blocks, problems, shared, projection)
+        return sum((part.T @ part for part in parts), np.zeros((len(projection), len(projection))))
 
     def choose(self, svm: SvmSettings, allow_none: bool) -> tuple[str, float]:
         """The distance and lambda, where the options leave them open."""
