@@ -14,7 +14,7 @@ EVERYTHING := .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-dask .
 install-listed = $(VENV_PYTHON) -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' | $(PIP_INSTALL) -r /dev/stdin
 
-.PHONY: help demo test lint fuzz bench figures clean
+.PHONY: help demo test lint fuzz bench figures wheel clean
 .NOTPARALLEL:
 
 help:
@@ -43,6 +43,13 @@ bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-tables .venv/
 figures: .venv/has-csvm .venv/extra-plot ## redraw the pictures in docs/figures
 	bash docs/figures/make.sh
 
+# auditwheel tags it with the oldest glibc that it runs on, and refuses one with no compiled loops.
+wheel: .venv/has-build-tools ## build a manylinux wheel in dist/, which installs with no compiler
+	@$(PIP_INSTALL) auditwheel patchelf
+	@rm -rf build/wheel
+	$(VENV_PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation --config-settings build-dir=build -w build/wheel .
+	$(VENV_PYTHON) -m auditwheel repair --strip -w dist build/wheel/*.whl
+
 clean: ## remove .venv, build products and caches
 	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache
 	find src tests benchmarks -name __pycache__ -prune -exec rm -rf {} +
@@ -58,7 +65,7 @@ $(VENV_PYTHON):
 # Without isolation the build tools stay put, so build/ can be reused and only changes recompile.
 .venv/has-csvm: $(SOURCES) .venv/has-build-tools
 	@echo "Compiling and installing csvm in .venv. The first time takes a few minutes."
-	@$(PIP_INSTALL) --no-build-isolation -Cbuild-dir=build .
+	@$(PIP_INSTALL) --no-build-isolation --config-settings build-dir=build .
 	@touch $@
 
 .venv/extra-%: pyproject.toml | $(VENV_PYTHON)
@@ -69,8 +76,10 @@ $(VENV_PYTHON):
 # Some platforms lack a peer. The benchmark then says so and goes on without it.
 .venv/has-peers: | $(VENV_PYTHON)
 	$(PIP_INSTALL) rdata
+	-$(PIP_INSTALL) catboost
 	-$(PIP_INSTALL) scikit-learn-intelex
 	-$(PIP_INSTALL) lightgbm
 	-$(PIP_INSTALL) liblinear-multicore
-	-cd .venv && apt-get download r-cran-mlbench && dpkg -x r-cran-mlbench_*.deb mlbench
+	-cd .venv && apt-get download r-cran-aer r-cran-kernlab r-cran-modeldata && \
+		for package in r-cran-*.deb; do dpkg -x $$package .; done
 	@touch $@
