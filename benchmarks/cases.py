@@ -1,21 +1,23 @@
 """What is compared with what, and the goal of each comparison.
 
-A case applies when a data set of its name is present. Cases that name the same job share its runs.
-List a case's peers fastest first: the later ones are stopped once they are far behind.
+Cases run in this order, and apply when a data set of their name is present. Those that name the
+same job share its runs. List a case's peers fastest first: the later ones are stopped once they
+are far behind.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks.datasets import Dataset
+from benchmarks.datasets import PACKAGED, SUITE, Dataset
 from benchmarks.jobs import (
-    START_UP,
     SVM_EASY,
     Job,
     api,
+    catboost,
     command,
     csvm,
     csvm_on_one_core,
+    csvm_then,
     intelex,
     liblinear,
     libsvm,
@@ -24,20 +26,19 @@ from benchmarks.jobs import (
     port,
     probe,
     sklearn,
+    through_pandas,
 )
 
 
 @dataclass(frozen=True)
 class Case:
-    """With no `speedup`, the goal is 2 if the peer takes over 2 s, else to lose only start-up."""
-
     topic: str
     data: str
     ours: Job
     peers: tuple[Job, ...] = ()
     part: str = "whole"  # Which of a run's times is compared.
-    peer_data: str | None = None  # If the peers run on another data set.
-    speedup: float | None = None  # At least; 0 for no goal.
+    patience: float | None = None  # Seconds that every peer gets, where its score matters too.
+    speedup: float | None = None  # A goal, as are the rest: at least this.
     score: float | None = None  # At least, in points: percent, or 100 R^2.
     within: float | None = None  # At most so many points below the peer.
     peak_mb: float | None = None
@@ -49,6 +50,8 @@ class Case:
         return f"{self.topic}/{self.data}/{self.ours.label}/{self.part}"
 
 
+ALTERNATIVES = "default beside boosting"
+CLASSICS = ("letter", "ijcnn1", "a9a", "connect-4", "mnist", "covtype-binary")
 # fmt: off
 DEFAULT_SCORES = {
     "letter": 97.9, "satimage": 91.2, "pendigits": 98.1, "svmguide1": 97.0, "usps": 95.0,
@@ -56,266 +59,214 @@ DEFAULT_SCORES = {
     "covtype-binary": 96.6, "sector": 93.9, "20news-tfidf": 85.1, "20news-binary": 86.0,
     "cadata": 82.0, "abalone": 57.0,
 }
-TUNED_RBF_SCORES = {
-    "svmguide1": 96.5, "satimage": 91.5, "pendigits": 98.1, "usps": 95.3, "letter": 98.0,
-    "ijcnn1": 98.7, "a9a": 85.1, "w8a": 99.2,
-}
-TUNED_RBF = {  # C and gamma
+TUNED_RBF = {  # C and gamma, for the rows as they are.
     "letter": (16, 4), "ijcnn1": (32, 2), "a9a": (8, 0.03125), "w8a": (64, 0.025),
     "connect-4": (8, 0.09), "usps": (8, 0.03), "mnist": (8, 0.03),
 }
-SPEEDUPS_OVER_LIBLINEAR = {
-    "connect-4": 2, "skin": 2, "mnist": 2, "sector": 1.5, "covtype-binary": 1, "20news-tfidf": 1,
+GRID_WINNERS = {  # Likewise for standardised columns: the output of programs/grid.py.
+    "ames-r": (64, 0.0002), "cells": (1, 0.018), "concrete-r": (16, 0.12),
+    "cps1988-r": (4, 0.021), "hpc": (256, 0.038), "spam": (64, 0.0044),
 }
 # fmt: on
-SPECIAL_PURPOSE = ("covtype-tenfold", "long-digits", "letter-tr", "thousand-class")
-MOST_KERNEL_ROWS, MOST_KERNEL_FEATURES, MOST_LIBSVM_BYTES = 250_000, 2000, 4e6
+SHAPES = ("tall", "wide-dense", "wide-sparse", "many-class", "imbalanced", "embeddings")
+MOST_KERNEL_ROWS, MOST_KERNEL_FEATURES = 150_000, 2000
 CACHE = "cache_size=2000"
 
 
 def cases_for(datasets: dict[str, Dataset]) -> list[Case]:
-    smallest = min(datasets.values(), key=lambda data: (data.name != "heart_scale", data.size))
-    cases = [Case("start-up", smallest.name, csvm(), (START_UP,), "fit", speedup=1 / 1.3)]
-    for data in datasets.values():
-        if data.name not in SPECIAL_PURPOSE and not data.table:
-            cases += _default_model(data)
-    for more in (_scale_and_paper, _exact_kernels, _maps, _linear, _tuning, _python, _port, _cores):
+    by_size = sorted(datasets.values(), key=lambda data: data.size)
+    sets = [data for data in by_size if not data.table]
+    cases = [_alternatives(data) for data in sets if data.name in CLASSICS]
+    cases += [_alternatives(data) for data in sets if data.source == PACKAGED]
+    cases += [_default_model(data) for data in sets if _takes_the_default(data)]
+    for more in (_exact_kernels, _linear, _maps, _tables, _decisions, _python, _tuning):
         cases += more()
-    cases += [*_tables(), *_steps(datasets)]
-    return [case for case in cases if {case.data, case.peer_data or case.data} <= set(datasets)]
+    cases += [_alternatives(data) for data in sets if data.source == SUITE]
+    cases += [*_steps(datasets), *_cores(), *_memory()]
+    return [case for case in cases if case.data in datasets]
+
+
+def _takes_the_default(data: Dataset) -> bool:
+    return data.source == PACKAGED or data.name in (*DEFAULT_SCORES, *SHAPES)
 
 
 def _rbf(name: str) -> str:
     return "-c {} -g {}".format(*TUNED_RBF[name])
 
 
-def _intelex_rbf(data: str, regression: bool = False) -> Job:
+def _intelex_rbf(name: str, regression: bool = False) -> Job:
     """With the best known parameters, or else what a careful user would try first."""
-    if data in TUNED_RBF:
-        return intelex("SVC(C={}, gamma={}, {})".format(*TUNED_RBF[data], CACHE))
-    if regression:
-        machine = f"make_pipeline(StandardScaler(), SVR(C=3, {CACHE}))"
-        return intelex(f"TransformedTargetRegressor({machine}, transformer=StandardScaler())")
-    return intelex(f"make_pipeline(StandardScaler(), SVC(C=10, {CACHE}))")
-
-
-def _tuned_peers(name: str) -> tuple[Job, ...]:
-    hopeless = name in ("connect-4", "mnist")  # LIBSVM takes minutes.
-    return (_intelex_rbf(name),) if hopeless else (_intelex_rbf(name), libsvm(_rbf(name)))
-
-
-def _default_model(data: Dataset) -> Iterator[Case]:
-    name, task = data.name, "-s 3" if data.regression else ""
-    peers = [liblinear("-s 11" if data.regression else "")]
     if name in TUNED_RBF:
-        peers += _tuned_peers(name)
-    elif data.rows <= MOST_KERNEL_ROWS and data.features <= MOST_KERNEL_FEATURES:
-        peers.append(_intelex_rbf(name, data.regression))
-    if data.size <= MOST_LIBSVM_BYTES and data.rows <= 16_000:
-        peers.append(libsvm(task))
-    peak_mb = 600 if name in ("covtype-binary", "mnist") else None
-    score = DEFAULT_SCORES.get(name)
-    yield Case("default", name, csvm(task), tuple(peers), score=score, peak_mb=peak_mb)
-    if name in ("letter", "ijcnn1", "a9a", "w8a", "connect-4"):
-        yield Case("default against RBF", name, csvm(), _tuned_peers(name), speedup=5)
-    if speedup := SPEEDUPS_OVER_LIBLINEAR.get(name):
-        yield Case("default against linear", name, csvm(), (liblinear(),), speedup=speedup)
+        return intelex("SVC(C={}, gamma={}, {})".format(*TUNED_RBF[name], CACHE))
+    C, gamma = GRID_WINNERS.get(name, (3 if regression else 10, "scale"))
+    machine = f"{'SVR' if regression else 'SVC'}(C={C}, gamma={gamma!r}, {CACHE})"
+    scaled = f"make_pipeline(StandardScaler(), {machine})"
+    if regression:
+        return intelex(f"TransformedTargetRegressor({scaled}, transformer=StandardScaler())")
+    return intelex(scaled)
 
 
-def _scale_and_paper() -> Iterator[Case]:
-    paper = csvm("--paper -k 128 --lambda 0.1 -c 10")
-    yield Case("paper", "letter-tr", paper, (libsvm(),), speedup=1, score=91.7)
-    scaling = command("csvm-scale train"), (command("svm-scale train"),)
-    yield Case("scaling", "covtype-binary", *scaling, speedup=3)
-    yield Case("scaling", "usps", *scaling)
-    yield Case(
-        "ten times the rows", "covtype-tenfold", csvm(), (csvm(),), "fit", "covtype-binary",
-        speedup=1 / 15, memory_ratio=11,
-    )  # fmt: skip
+def _other_svms(data: Dataset) -> list[Job]:
+    peers = [liblinear("-s 11" if data.regression else "")]
+    if data.rows <= MOST_KERNEL_ROWS and data.features <= MOST_KERNEL_FEATURES:
+        peers.append(_intelex_rbf(data.name, data.regression))
+    return peers
+
+
+def _alternatives(data: Dataset) -> Case:
+    peers = [] if data.source == SUITE else _other_svms(data)
+    peers += [lightgbm(data.regression), catboost(data.regression)]
+    ours = api("ClusteredSVR()" if data.regression else "ClusteredSVC()")
+    return Case(ALTERNATIVES, data.name, ours, tuple(peers), "calls", patience=45)
+
+
+def _default_model(data: Dataset) -> Case:
+    name, ours = data.name, csvm("-s 3" if data.regression else "")
+    goals = {"score": DEFAULT_SCORES.get(name)}
+    if name in ("covtype-binary", "mnist"):
+        goals["peak_mb"] = 600
+    return Case("default model", name, ours, tuple(_other_svms(data)), **goals)
 
 
 def _exact_kernels() -> Iterator[Case]:
     for name in TUNED_RBF:
-        goals = {"score": 98.3} if name == "mnist" else {"peak_mb": 1000}
-        exact = csvm(_rbf(name))
-        yield Case("exact", name, exact, _tuned_peers(name), speedup=2, within=0.2, **goals)
-    for name in ("letter", "ijcnn1", "a9a", "w8a"):
-        local = csvm(f"{_rbf(name)} -k auto")
-        yield Case("local kernels", name, local, (csvm(_rbf(name)),), speedup=0, within=0.3)
-    local = csvm("-c 32 -g 32 -k auto")
-    yield Case("local kernels", "covtype-binary", local, (liblinear(),), speedup=1 / 3, score=95.9)
+        far_behind = name in ("connect-4", "mnist", "a9a", "w8a")
+        peers = (_intelex_rbf(name), *[libsvm(_rbf(name))] * (not far_behind))
+        yield Case("exact kernels", name, csvm(_rbf(name)), peers, speedup=5, within=0.2)
     for name, options, expression in [
-        ("satimage", "-t 0 -c 1", f"SVC(kernel='linear', {CACHE})"),
+        ("satimage", "-t 0 -c 1", None),
+        ("satimage", "-t 3 -g 0.01", None),
         ("usps", "-t 1 -g 0.03 -r 1", f"SVC(kernel='poly', gamma=0.03, coef0=1, {CACHE})"),
-        ("satimage", "-t 3 -g 0.01", f"SVC(kernel='sigmoid', gamma=0.01, {CACHE})"),
         ("usps", "-s 1 -n 0.1 -g 0.03", f"NuSVC(nu=0.1, gamma=0.03, {CACHE})"),
         ("ijcnn1", "-s 2 -n 0.05 -g 0.5", None),
         ("friedman", "-s 3 -c 10 -g 0.5 -p 1", f"SVR(C=10, gamma=0.5, epsilon=1, {CACHE})"),
-        ("abalone", "-s 3 -c 100 -g 1", f"SVR(C=100, gamma=1, {CACHE})"),
-        ("abalone", "-s 4 -c 100 -g 1", f"NuSVR(C=100, gamma=1, {CACHE})"),
-        ("mlbench-shuttle", "-c 100 -g 0.0001", f"SVC(C=100, gamma=0.0001, {CACHE})"),
-        ("many-class", "-c 4 -g 0.05", None),
+        ("abalone", "-s 4 -c 100 -g 1", None),
     ]:
         peers = (intelex(expression), libsvm(options)) if expression else (libsvm(options),)
-        yield Case("exact", name, csvm(options), peers, within=0.2)
+        yield Case("exact kernels", name, csvm(options), peers, within=0.2)
     many = "-s 0 -c 4 -g 0.05"
-    for part in ("fit", "predict"):
-        jobs = csvm(many), (libsvm(many),)
-        yield Case("many classes", "thousand-class", *jobs, part, speedup=4, memory_ratio=2)
-    for topic, flag in (("cross-validation", "-v 5"), ("probabilities", "-b 1")):
-        for name in ("letter", "ijcnn1"):
-            plain, folded = csvm(_rbf(name)), csvm(f"{_rbf(name)} {flag}")
-            yield Case(topic, name, folded, (plain,), "fit", speedup=1 / 3)
-        peer = libsvm(f"{_rbf('letter')} {flag}")
-        yield Case(topic, "letter", csvm(f"{_rbf('letter')} {flag}"), (peer,))
-        yield Case(topic, "letter", csvm(flag), (peer,))
-    for name in ("letter", "ijcnn1"):
-        for ours in (csvm(), csvm(_rbf(name))):
-            yield Case("prediction", name, ours, (libsvm(_rbf(name)),), "predict")
-    for name in ("covtype-binary", "20news-tfidf"):
-        yield Case("prediction", name, csvm("--liblinear"), (liblinear(),), "predict")
-
-
-def _pipeline(step: str, C: float) -> tuple[Job]:
-    return (sklearn(f"make_pipeline({step}, LinearSVC(C={C}))"),)
-
-
-def _maps() -> Iterator[Case]:
-    for name, C, gamma, score, ratio in (
-        ("letter", 16, 1, 96.6, None),
-        ("ijcnn1", 32, 0.5, 98.3, 0.5),
-    ):
-        ours = csvm(f"--map fourier -c {C} -g {gamma}")
-        peer = _pipeline(f"RBFSampler(gamma={gamma}, n_components=2000, random_state=0)", C)
-        yield Case("map", name, ours, peer, speedup=5, score=score, memory_ratio=ratio)
-    ours = csvm("--map fourier --components 500 -g 0.03")
-    yield Case("map", "a9a", ours, (libsvm("-g 0.03"),), speedup=10, score=84.9)
-    poly = "-t 1 -d 2 -g 0.03125 -r 1"
-    yield Case(
-        "map", "a9a", csvm(f"{poly} --map powerset"), (libsvm(poly),), speedup=20, score=84.6
-    )
-    ours = csvm("-t 1 -d 2 -g 0.1 -r 1 --map powerset")
-    peer = _pipeline("PolynomialFeatures(2)", 0.02)  # 2 gamma^2 weighs a pair of features.
-    yield Case("map", "connect-4", ours, peer, speedup=5, score=82.0)
-    ours, peer = csvm("--kernel chi2 --map additive"), _pipeline("AdditiveChi2Sampler()", 1)
-    yield Case("map", "surf-bovw", ours, peer, score=68.5)
-    ours, peer = (
-        csvm("--kernel exp-chi2 --map auto -c 4"),
-        sklearn("SVC(C=10, kernel=chi2_kernel)"),
-    )
-    yield Case("map", "surf-bovw", ours, (peer,), score=70.5)
-    peer = _pipeline("Nystroem(gamma=0.03, n_components=1000, random_state=0)", 8)
-    yield Case("map", "usps", csvm("--map nystroem --components 1000 -c 8 -g 0.03"), peer)
-    for bits, within in ((18, 0.7), (28, 0.1)):
-        ours = csvm(f"--hash-bits {bits}")
-        yield Case(
-            "hashing", "20news-binary", ours, (csvm(),), speedup=0, within=within, peak_mb=500
-        )
+    jobs = csvm(many), (libsvm(many),)
+    yield Case("exact kernels", "thousand-class", *jobs, speedup=4, memory_ratio=2)
+    for flag in ("-v 5", "-b 1"):
+        options = f"{_rbf('letter')} {flag}"
+        yield Case("exact kernels", "letter", csvm(options), (libsvm(options),))
+    for name in ("ijcnn1", "a9a", "connect-4"):
+        local = csvm(f"{_rbf(name)} -k auto")
+        yield Case("a kernel with -k auto", name, local, (csvm(_rbf(name)),), within=0.3)
 
 
 def _linear() -> Iterator[Case]:
-    for name in ("connect-4", "skin", "mnist", "covtype-binary", "sector", "20news-tfidf", "a9a"):
-        yield Case("linear", name, csvm("--liblinear"), (multicore("-s 1"), liblinear()))
-    for name, solver in [
-        ("covtype-binary", 0), ("covtype-binary", 2), ("20news-tfidf", 0), ("20news-tfidf", 3),
-        ("connect-4", 2), ("connect-4", 7), ("friedman", 11), ("friedman", 12), ("friedman", 13),
-    ]:  # fmt: skip
-        options = f"-s {solver}"
-        peers = (liblinear(options), *([multicore(options)] if solver <= 3 else []))
-        yield Case("linear", name, csvm(f"--liblinear {options}"), peers)
-    for name in ("gaussian", "embeddings"):
-        for options in ("-s 0", "-s 1", "-s 2", "-s 3"):
-            peers = (liblinear(options), multicore(options))
-            yield Case("linear", name, csvm(f"--liblinear {options}"), peers, speedup=2)
-    for name in ("connect-4", "covtype-binary", "mnist", "20news-tfidf", "sector", "embeddings"):
-        for options in ("-s 4", "-s 5", "-s 6"):
-            yield Case("linear", name, csvm(f"--liblinear {options}"), (liblinear(options),))
-    for options in ("-s 2 -v 5", "-s 2 -C"):
-        ours = command(f"csvm-linear -q {options} train")
-        yield Case("linear", "a9a", ours, (command(f"liblinear-train -q {options} train"),))
+    for name, solvers in {
+        "a9a": (1,),
+        "friedman": (11, 13),
+        "connect-4": (1, 4, 5, 7),
+        "covtype-binary": (0, 1, 6),
+        "20news-tfidf": (0, 1, 4, 5),
+        "sector": (1,),
+        "gaussian": (2,),
+        "embeddings": (0, 1, 6),
+        "ijcnn1": ("2 -v 5", "2 -C"),
+    }.items():
+        for solver in solvers:
+            options = f"-s {solver}"
+            peers = (liblinear(options), *([multicore(options)] if solver in (0, 1) else []))
+            if solver == 1 and name in CLASSICS:  # The default's cases have run this one.
+                peers = (liblinear(), peers[1])
+            yield Case("linear", name, csvm(f"--liblinear {options}"), peers)
 
 
-def _tuning() -> Iterator[Case]:
-    for name, score in TUNED_RBF_SCORES.items():
-        peers, speedup = (), None
-        if name == "satimage":
-            peers, speedup = (SVM_EASY,), 30
-        elif name in ("letter", "ijcnn1", "a9a"):
-            peers, speedup = (libsvm(),), 1 / 3
-        yield Case("tuning", name, csvm("--tune"), peers, speedup=speedup, score=score - 0.3)
-    yield Case("tuning", "covtype-binary", csvm("--tune"), score=97.0)
+def _pipeline(step: str, C: float) -> Job:
+    return sklearn(f"make_pipeline({step}, LinearSVC(C={C}))")
+
+
+def _maps() -> Iterator[Case]:
+    poly = "-t 1 -d 2 -g 0.03125 -r 1"
+    sampler = "RBFSampler(gamma=1, n_components=2000, random_state=0)"
+    landmarks = "Nystroem(gamma=0.03, n_components=1000, random_state=0)"
+    for name, options, peer, score in [
+        ("letter", "--map fourier -c 16 -g 1", _pipeline(sampler, 16), 96.6),
+        ("usps", "--map nystroem -c 8 -g 0.03", _pipeline(landmarks, 8), None),
+        ("a9a", f"{poly} --map powerset", libsvm(poly), 84.6),
+        ("surf-bovw", "--kernel chi2 --map additive", _pipeline("AdditiveChi2Sampler()", 1), 68.5),
+        ("surf-bovw", "--kernel exp-chi2 -c 4", sklearn("SVC(C=10, kernel=chi2_kernel)"), 70.5),
+    ]:
+        yield Case("maps", name, csvm(options), (peer,), score=score)
+    for name, options in [
+        ("letter", "--map nystroem -c 16 -g 1"),
+        ("ijcnn1", "--map fourier -c 32 -g 0.5"),
+        ("ijcnn1", "--map nystroem -c 32 -g 0.5"),
+        ("usps", "--map fourier -c 8 -g 0.03"),
+    ]:
+        yield Case("a kernel with --map", name, csvm(options), (csvm(_rbf(name)),))
+    yield Case("--hash-bits 18", "20news-binary", csvm("--hash-bits 18"), (csvm(),), within=0.7)
+    paper = csvm("--paper -k 128 --lambda 0.1 -c 10")
+    yield Case("paper's form", "letter-tr", paper, (libsvm(),), speedup=1, score=91.7)
 
 
 def _tables() -> Iterator[Case]:
-    ours, peer = csvm("--label churn --id account"), lightgbm("churn", "account")
-    yield Case("tables", "churn-csv", ours, (peer,), speedup=1)
-    for name in ("churn-csv", "letter"):
-        yield Case("serving", name, probe("csvm", "serve"), part="step", seconds=1e-3)
+    peers = (through_pandas("LightGBM"),)
+    for name in ("mlc-churn-csv", "churn-csv"):
+        yield Case("CSV tables", name, csvm("--label churn --id account"), peers, speedup=1)
+        yield Case("data frames", name, through_pandas("csvm API"), peers)
+    for name in ("mlc-churn-csv", "spam"):
+        yield Case("serving a row", name, probe("csvm", "serve"), part="step", seconds=1e-3)
+
+
+def _decisions() -> Iterator[Case]:
+    """Each on a small and a large set, beside the plain job."""
+    for name in ("spam", "fertility"):
+        yield Case("--threshold f1", name, csvm("--threshold f1"), (csvm(),))
+        for line in ("csvm-info --importance test model", "csvm-plot --report model test a.png"):
+            topic = " ".join(line.split()[:2])
+            yield Case(topic, name, csvm_then("-b 1", line), (csvm(),), "predict")
+        yield Case("importances in Python", name, probe("csvm", "importances"),
+                   (probe("LightGBM", "peer_importances"),), "step")  # fmt: skip
+    for name in ("concrete-r", "cps1988-r"):
+        ours = csvm_then("-s 3 -b 1", "csvm-predict --interval 0.9 test model out")
+        yield Case("--interval 0.9", name, ours, (csvm("-s 3"),))
+        yield Case("intervals in Python", name, probe("csvm", "intervals"), part="step")
 
 
 def _python() -> Iterator[Case]:
-    kernel_sets = ("letter", "ijcnn1", "a9a", "mnist", "sklearn-digits", "tall", "wide-dense")
-    pairs = [(name, api(), (_intelex_rbf(name),)) for name in (*kernel_sets, "imbalanced")]
-    pairs.append(("many-class", api(), (_intelex_rbf("many-class"),)))
-    pairs.append(("cadata", api("ClusteredSVR()"), (_intelex_rbf("cadata", True),)))
-    for name in ("letter", "ijcnn1", "usps"):
-        ours = api("ClusteredSVC(C={}, gamma={})".format(*TUNED_RBF[name]))
-        pairs.append((name, ours, (_intelex_rbf(name),)))
-    for name in ("20news-tfidf", "wide-sparse"):
-        pairs.append((name, api(), (multicore("-s 1"), sklearn("LinearSVC()"))))
-    for name in ("20news-tfidf", "covtype-binary"):
-        pairs.append((name, api("ClusteredSVC(liblinear=True)"), (multicore("-s 1"),)))
-    for name, ours, peers in pairs:
-        for part in ("fit", "predict"):
-            yield Case("python", name, ours, peers, part, speedup=2)
+    for name in ("spam", "letter", "a9a"):
+        large = name != "spam"
+        peers = (intelex("SVC()"),) if large else (intelex("SVC()"), sklearn("SVC()"))
+        goals = {"speedup": 3 if large else None, "within": 0.1}
+        yield Case("csvm.svm", name, port("SVC()"), peers, "calls", **goals)
+    for name in ("spam", "embeddings", "wide-sparse"):
+        yield Case("csvm.svm", name, port("LinearSVC()"), (sklearn("LinearSVC()"),), "calls")
+    ours, peer = probe("csvm", "small_fit"), probe("scikit-learn", "peer_small_fit")
+    yield Case("csvm.svm", "cells", ours, (peer,), "step", speedup=1)
 
 
-def _port() -> Iterator[Case]:
-    for name in ("letter", "ijcnn1", "a9a", "w8a"):
-        for peer, speedup in ((intelex, 3), (sklearn, 10)):
-            for part in ("fit", "predict"):
-                topic, peers = f"port against {peer.__name__}", (peer("SVC()"),)
-                yield Case(topic, name, port("SVC()"), peers, part, speedup=speedup, within=0.1)
-
-
-def _cores() -> Iterator[Case]:
-    for name, options, part, speedup in [
-        ("mnist", "", "fit", 1.6),
-        ("connect-4", "", "fit", 1.6),
-        ("letter", _rbf("letter"), "fit", 1.6),
-        ("letter", "-v 5", "fit", 1.6),
-        ("ijcnn1", _rbf("ijcnn1"), "predict", 1.6),
-        ("ijcnn1", _rbf("ijcnn1"), "fit", 0),
-        ("covtype-binary", "", "fit", 0),
-    ]:
-        yield Case(
-            "cores", name, csvm(options), (csvm_on_one_core(options),), part, speedup=speedup
-        )
-    for name, options, part in [  # Start-up is on one core, and much of a short command.
-        ("letter", "", "fit"),
-        ("letter", "", "predict"),
-        ("mnist", "", "fit"),
-        ("letter", "C=16, gamma=4", "fit"),
-        ("ijcnn1", "C=32, gamma=2", "predict"),
-    ]:
-        alone = api(f"ClusteredSVC({options and f'{options}, '}jobs=1)")
-        yield Case("cores", name, api(f"ClusteredSVC({options})"), (alone,), part, speedup=1.6)
+def _tuning() -> Iterator[Case]:
+    for name in ("letter", "ijcnn1", "cells", "hpc", "spam", "ames-r", "concrete-r"):
+        task = "-s 3" * name.endswith("-r")
+        yield Case("--tune", name, csvm(f"{task} --tune"), (csvm(task),), speedup=1 / 15)
+    yield Case("tuning", "svmguide1", csvm("--tune"), (SVM_EASY,), patience=20)
 
 
 def _steps(datasets: dict[str, Dataset]) -> Iterator[Case]:
-    def against(tool: str, step: str) -> tuple[Job, tuple[Job], str]:
-        return probe("csvm", step), (probe(tool, f"peer_{step}"),), "step"
+    def against(step: str) -> tuple[Job, tuple[Job], str]:
+        return probe("csvm", step), (probe("scikit-learn", f"peer_{step}"),), "step"
 
-    for name in ("mnist", "covtype-binary", "long-digits"):
+    for name in ("usps", "covtype-binary"):
+        yield Case("scaling", name, command("csvm-scale train"), (command("svm-scale train"),))
+    for name in ("covtype-binary", "long-digits"):
         if name in datasets:
-            at_400_mb_a_second = datasets[name].size / 400e6
-            yield Case(
-                "reading", name, *against("scikit-learn", "read"), seconds=at_400_mb_a_second
-            )
-    yield Case("one row", "letter", *against("scikit-learn", "one_row"), speedup=2, seconds=100e-6)
-    yield Case("200 rows", "sklearn-digits", *against("scikit-learn", "small_fit"), speedup=1)
-    yield Case("model loading", "letter", *against("scikit-learn", "load"), speedup=0)
-    for name in ("letter", "usps"):
-        for step in ("kernel_block", "fourier"):
-            product = probe("NumPy", "matrix_product")
-            yield Case("rate", name, probe("csvm", step), (product,), "step", speedup=0.5)
+            yield Case("reading", name, *against("read"), seconds=datasets[name].size / 400e6)
+    yield Case("one row in Python", "letter", *against("one_row"), speedup=2)
+
+
+def _cores() -> Iterator[Case]:
+    for name, options in [("mnist", ""), ("connect-4", ""), ("a9a", _rbf("a9a"))]:
+        jobs = csvm(options), (csvm_on_one_core(options),)
+        yield Case("every core, against one", name, *jobs, "fit", speedup=1.7)
+
+
+def _memory() -> Iterator[Case]:
+    for options in ("", "--liblinear -s 1"):
+        jobs = csvm(f"{options} --memory 200M"), (csvm(options),)
+        yield Case("--memory 200M", "covtype-binary", *jobs, peak_mb=210, within=0.3)
+    yield Case("csvm-info", "covtype-tenfold", command("csvm-info train"), peak_mb=250)
+    yield Case("ten times the rows", "covtype-tenfold", csvm(), peak_mb=1600)

@@ -1,7 +1,4 @@
-"""Write data sets that no default was tuned on: `extra.py FOLDER [COVTYPE_TRAIN COVTYPE_TEST]`.
-
-They are generated shapes, and sets shipped in scikit-learn and in Debian's r-cran-mlbench.
-"""
+"""Write generated data sets: `python -m benchmarks.extra FOLDER [COVTYPE_TRAIN COVTYPE_TEST]`."""
 
 import shutil
 import sys
@@ -11,15 +8,6 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse
 from sklearn import datasets
-
-MLBENCH = "usr/lib/R/site-library/mlbench/data"
-MLBENCH_TARGETS = {
-    "BostonHousing": "medv",
-    "DNA": "Class",
-    "Shuttle": "Class",
-    "Sonar": "Class",
-    "Vehicle": "Class",
-}
 
 
 def blobs(rows, features, classes, per_class, noise, rare_share=None):
@@ -61,16 +49,6 @@ def long_digits():
     return matrix, np.where(matrix[:, 0] * matrix[:, 1] > 0, 1, -1)
 
 
-def from_mlbench(path):
-    import rdata
-
-    frame = rdata.read_rda(path, default_encoding="ascii")[path.stem]
-    targets = frame.pop(MLBENCH_TARGETS[path.stem])
-    if targets.dtype == "category":
-        targets = targets.cat.codes + 1
-    return frame.astype(float).to_numpy(), targets.to_numpy()
-
-
 def gaussian():
     """2,000 training rows of 1,000 independent features, which a plane just separates."""
     rng = np.random.default_rng(0)
@@ -88,8 +66,8 @@ def embeddings():
 
 
 def makers():
-    found = {
-        "tall": partial(blobs, 250_000, 10, 2, 30, 0.5),
+    return {
+        "tall": partial(blobs, 125_000, 10, 2, 30, 0.5),
         "wide-dense": partial(blobs, 2_500, 1_500, 3, 8, 1.0),
         "gaussian": gaussian,
         "embeddings": embeddings,
@@ -100,16 +78,6 @@ def makers():
         "friedman": friedman,
         "long-digits": long_digits,
     }
-    for name in ("digits", "breast_cancer", "diabetes"):
-        found[f"sklearn-{name}"] = partial(getattr(datasets, f"load_{name}"), return_X_y=True)
-    # `make bench` unpacks the package inside the virtual environment.
-    folders = [Path(sys.prefix, "mlbench", MLBENCH), Path("/", MLBENCH)]
-    if folder := next(filter(Path.is_dir, folders), None):
-        for name in MLBENCH_TARGETS:
-            found[f"mlbench-{name.lower()}"] = partial(from_mlbench, folder / f"{name}.rda")
-    else:
-        print("Skipping r-cran-mlbench's data sets: the package is not installed.")
-    return found
 
 
 def write_split(matrix, targets, stem):
@@ -160,6 +128,12 @@ def write_churn(stem, rows=1_600_000):
     odds += 2 * ((table.paperless == "Yes") & (table.balance < 0)) + (table.joined.dt.year > 2022)
     table["churn"] = np.where(rng.logistic(size=count) < 2 * odds, "Yes", "No")
     table.loc[rng.random(count) < 0.1, "income"] = np.nan
+    write_table(table, stem)
+
+
+def write_table(table, stem):
+    """An 80/20 split in the table's own order."""
+    rows = len(table) * 4 // 5
     for part, chosen in (("train", table[:rows]), ("test", table[rows:])):
         chosen.to_csv(stem.with_name("partial"), index=False)
         stem.with_name("partial").replace(f"{stem}.{part}")

@@ -1,6 +1,7 @@
 """How each tool does a job. A job is a few commands, run one after another in a scratch folder."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -15,8 +16,9 @@ _MODULES = {
     MULTICORE: "liblinear",
     "scikit-learn": "sklearn",
     "LightGBM": "lightgbm",
+    "CatBoost": "catboost",
 }
-_HERE = Path(__file__).parent
+_PROGRAMS = Path(__file__).with_name("programs")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Job:
         return self.tool.startswith("csvm")
 
     @property
+    def scored(self) -> bool:
+        """A one-class SVM has no labels to match."""
+        return not re.search(r"-s 21? .*-n ", self.setting)
+
+    @property
     def installed(self) -> bool:
         if self.tool in _MODULES:
             return find_spec(_MODULES[self.tool]) is not None
@@ -49,13 +56,19 @@ def command(line: str) -> Job:
 
 def _train_and_predict(tool: str, prefix: str, options: str) -> Job:
     lines = [f"{prefix}-train -q {options} train model"]
-    if "-v" not in options.split():
+    if not {"-v", "-C"} & set(options.split()):
         lines.append(f"{prefix}-predict {'-b 1' * ('-b 1' in options)} test model out")
     return Job(tool, options.strip(), tuple(tuple(line.split()) for line in lines))
 
 
 def csvm(options: str = "") -> Job:
     return _train_and_predict("csvm", "csvm", options)
+
+
+def csvm_then(options: str, line: str) -> Job:
+    """Training, and then this line in place of the plain prediction."""
+    commands = csvm(options).commands[0], tuple(line.split())
+    return Job("csvm", f"{options}; {line}", commands)
 
 
 def csvm_on_one_core(options: str = "") -> Job:
@@ -73,7 +86,7 @@ def liblinear(options: str = "") -> Job:
 
 def estimator(tool: str, expression: str) -> Job:
     """One Python process reads both files, fits and predicts. It saves no model."""
-    script = str(_HERE / "estimate.py")
+    script = str(_PROGRAMS / "estimate.py")
     return Job(tool, expression, ((sys.executable, script, tool, expression),))
 
 
@@ -97,15 +110,22 @@ def multicore(options: str) -> Job:
     return estimator(MULTICORE, f"Multicore('{options} -m {CORES}')")
 
 
-def lightgbm(label: str, row_id: str) -> Job:
-    script = str(_HERE / "boost.py")
-    return Job("LightGBM", "through pandas", ((sys.executable, script, label, row_id),))
+def lightgbm(regression: bool) -> Job:
+    return estimator("LightGBM", f"LGBM{'Regressor' if regression else 'Classifier'}(verbose=-1)")
+
+
+def catboost(regression: bool) -> Job:
+    kind = "Regressor" if regression else "Classifier"
+    return estimator("CatBoost", f"CatBoost{kind}(verbose=False, allow_writing_files=False)")
+
+
+def through_pandas(tool: str) -> Job:
+    return Job(tool, "through pandas", ((sys.executable, str(_PROGRAMS / "frames.py"), tool),))
 
 
 def probe(tool: str, name: str) -> Job:
     """A function of probes.py, which times one step itself."""
-    return Job(tool, name, ((sys.executable, str(_HERE / "probes.py"), name),))
+    return Job(tool, name, ((sys.executable, str(_PROGRAMS / "probes.py"), name),))
 
 
-SVM_EASY = Job("svm-easy", "on one core, as shipped", (("sh", str(_HERE / "easy.sh")),))
-START_UP = Job("Python", "start-up", ((sys.executable, "-c", "import numpy, click, joblib"),))
+SVM_EASY = Job("svm-easy", "on one core, as shipped", (("sh", str(_PROGRAMS / "easy.sh")),))

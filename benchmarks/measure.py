@@ -29,6 +29,7 @@ class Run:
     whole: float = 0.0  # Seconds of wall time. For a stopped run, when it was stopped.
     fit: float | None = None
     predict: float | None = None
+    calls: float | None = None  # Both. In Python, these leave out starting up and reading.
     step: float | None = None  # What a probe timed.
     score: float | None = None  # Accuracy from 0 to 1, or R^2.
     peak_mb: float = 0.0
@@ -58,12 +59,16 @@ def measure(job: Job, data: Dataset, limit: float) -> Run:
         folder = Path(name)
         (folder / "train").symlink_to(data.train)
         (folder / "test").symlink_to(data.test)
+        # So that the first job on a set does not pay for the disk.
+        subprocess.run(["cat", data.train, data.test], stdout=subprocess.DEVNULL, check=True)
         for command in job.commands:
             status, seconds, peak_mb = _execute(command, folder, limit - run.whole)
             times.append(seconds)
             run.whole, run.peak_mb = sum(times), max(run.peak_mb, peak_mb)
             if status and run.whole >= limit:
-                return Run(data.name, job.label, STOPPED, limit, peak_mb=run.peak_mb)
+                mark = folder / "fitting"  # estimate.py leaves it once it has read the rows.
+                calls = time.time() - mark.stat().st_mtime if mark.exists() else limit
+                return Run(data.name, job.label, STOPPED, limit, calls=calls, peak_mb=run.peak_mb)
             if status:
                 print(*(folder / "stderr").read_text(errors="replace").splitlines()[-1:])
                 return Run(data.name, job.label, FAILED, run.whole)
@@ -73,6 +78,9 @@ def measure(job: Job, data: Dataset, limit: float) -> Run:
             printed = file.read().decode(errors="replace")
         if timed_itself := re.search(r"^\{.*\}$", printed, re.MULTILINE):
             vars(run).update(json.loads(timed_itself[0]))
+        run.calls = run.fit + (run.predict or 0)
+        if not job.scored:
+            return run
         if (folder / "out").exists():
             run.score = _score(folder / "out", data)
         elif accuracies := _PRINTED_ACCURACY.findall(printed):

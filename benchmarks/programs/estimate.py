@@ -4,17 +4,21 @@ import json
 import sys
 import time
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_svmlight_files
 
 HOMES = {
     "AdditiveChi2Sampler": "sklearn.kernel_approximation",
+    "CatBoostClassifier": "catboost",
+    "CatBoostRegressor": "catboost",
     "ClusteredSVC": "csvm",
     "ClusteredSVR": "csvm",
+    "LGBMClassifier": "lightgbm",
+    "LGBMRegressor": "lightgbm",
     "LinearSVC": "sklearn.svm",
     "Nystroem": "sklearn.kernel_approximation",
-    "PolynomialFeatures": "sklearn.preprocessing",
     "RBFSampler": "sklearn.kernel_approximation",
     "StandardScaler": "sklearn.preprocessing",
     "TransformedTargetRegressor": "sklearn.compose",
@@ -67,15 +71,16 @@ def read_pair(dense):
 
 def main(tool, expression):
     model = eval(expression, {}, Names(tool=tool, Multicore=Multicore))
-    wants_sparse = expression.startswith(("Multicore", "LinearSVC")) or "Polynomial" in expression
+    wants_sparse = expression.startswith("Multicore")
     train, targets, test = read_pair(dense=not wants_sparse)
+    Path("fitting").touch()
     started = time.perf_counter()
     model.fit(train, targets)
     fitted = time.perf_counter()
     predictions = model.predict(test)
     print(json.dumps({"fit": fitted - started, "predict": time.perf_counter() - fitted}))
     with open("out", "w") as file:
-        print(*predictions.tolist(), sep="\n", file=file)
+        print(*predictions.ravel().tolist(), sep="\n", file=file)
 
 
 if __name__ == "__main__":
