@@ -1,7 +1,7 @@
 # Linear, clustered and RBF SVMs, side by side. To add a model, name it and give its options.
 MODELS := linear clustered rbf
 linear_options := --liblinear -s 2 -B 1
-clustered_options :=
+clustered_options := -k auto
 rbf_options := -t 2 -c 16 -g 0.07
 
 TRAIN := ../../data/letter.train

@@ -70,7 +70,7 @@ def test_every_attribute_of_a_part_is_stored(tag):
 
 def test_the_manual_lists_every_part_with_its_fields():
     page = (ROOT / "docs/model-format.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \|.*?\|(.*)\|$", page, re.MULTILINE)
+    rows = re.findall(r"^- `(\w+)`: (.*)$", page, re.MULTILINE)
     assert {name: re.findall(r"`(\w+)`", fields) for name, fields in rows} == {
         tag: list(part.attributes()) for tag, part in PARTS.items()
     }
