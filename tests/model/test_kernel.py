@@ -12,7 +12,7 @@ from csvm.model.kernel import KernelMachine
 from csvm.model.model import CLASSIFY, Model, Origin
 from csvm.rows import RAW_WIDTH, DenseRows
 from tests.features.test_kernels import by_definition
-from tests.support import raw
+from tests.support import fitted, raw
 
 
 def machine_of(name, counts):
@@ -81,3 +81,13 @@ def test_many_classes_get_the_winner_of_the_whole_vote(name, per_class):
         rows.values[7] = 1e308
         with pytest.raises(RowError, match=r"row 7: .* overflows"):
             model.predict(rows)
+
+
+def test_clusters_with_many_classes_get_the_winner_of_the_whole_vote():
+    """Each cluster lacks some classes, and the far one has only one."""
+    rng, labels = np.random.default_rng(0), np.arange(420) % 70
+    matrix = rng.normal(size=(70, 2))[labels] + 0.2 * rng.normal(size=(420, 2))
+    matrix[labels == 5] += 50
+    model = fitted(matrix, labels, kernel="rbf", gamma=2, clusters=5)
+    assert model.machine.finds_winners and model.machine.present.sum(axis=1).min() == 1
+    assert (model.predict(raw(matrix)) == model.decide(model.scores(raw(matrix)))).all()

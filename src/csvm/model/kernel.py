@@ -18,9 +18,10 @@ from csvm.rows import RAW_WIDTH, Rows, SparseRows, starts_from
 
 FEW_VECTORS = 512
 """Up to this many, double precision costs nothing that anyone would notice."""
+MANY_CLASSES = 64
+"""With fewer, matrix products score all the pairs sooner than a loop does some."""
 _SCORE_ERROR = 2e-3  # The bound is pessimistic: real errors are ten times smaller or more.
 _MOST_WEIGHTS = 1 << 24
-_MANY_CLASSES = 64  # With fewer, matrix products score all the pairs sooner than a loop does some.
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -67,7 +68,7 @@ class KernelMachine(Machine):
 
     @property
     def finds_winners(self) -> bool:
-        return len(self.counts) >= _MANY_CLASSES and self.kernel.name != PRECOMPUTED
+        return len(self.counts) >= MANY_CLASSES and self.kernel.name != PRECOMPUTED
 
     def winners(self, rows: Rows) -> np.ndarray:
         self.kernel.check_rows(rows)
@@ -148,14 +149,12 @@ class KernelMachine(Machine):
     def _panel(self) -> Panel:
         """The vectors, in single precision if the scores can bear it."""
         vectors = self.columns.apply(self.vectors)
-        layout = Layout.of(self.kernel, vectors)
+        double = self.double_precision or len(vectors) <= FEW_VECTORS
+        layout = Layout.of(self.kernel, vectors, double)
         squares = np.einsum("vc,vc->c", self.coefficients, self.coefficients)
         size = np.sqrt(squares.max() * 2 / len(self.counts))
-        single = (
-            not self.double_precision and size > 1e-12 and layout.single_error * size < _SCORE_ERROR
-        )
-        dtype = np.float32 if single and len(vectors) > FEW_VECTORS else np.float64
-        return Panel(layout.points(vectors, dtype))
+        single = size > 1e-12 and layout.single_error * size < _SCORE_ERROR
+        return Panel(layout.points(vectors, np.float32 if single else np.float64))
 
     def check(self, width: int) -> int:
         self.kernel.check()

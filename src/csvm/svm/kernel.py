@@ -53,7 +53,7 @@ class _ExactSolver(svm._base.BaseLibSVM):
         )
         learner = learner_for(options)
         problem = self._pose(X, y, weights, learner.task(options), options)
-        with threads(), solving():
+        with threads(len(y) * (X.size + 100 * len(y))), solving():
             settings = replace(
                 settle(problem, options),
                 # Here a gamma of 0 means 0, and not the default.
@@ -129,7 +129,7 @@ class _ExactSolver(svm._base.BaseLibSVM):
         rows = as_rows(X, 1)
         if len(rows) == 1:  # Setting up threads would take longer than the row does.
             return method(self._model, rows)
-        with threads():
+        with threads(len(self.support_) * (X.size + 20 * len(rows))):
             return method(self._model, rows)
 
     def _dense_predict(self, X: Any) -> np.ndarray:

@@ -27,7 +27,8 @@ class LinearSVC(svm.LinearSVC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = _validated(self, X, y, sample_weight)
-        check_classification_targets(y)
+        if y.dtype.kind not in "iub" or 2 * len(np.unique(y)) > len(y):  # Else it has no remarks.
+            check_classification_targets(y)
         self.classes_, classes = np.unique(y, return_inverse=True)
         options = _options(self, X, self.penalty, self.multi_class)
         if len(self.classes_) < 2:
@@ -39,6 +40,8 @@ class LinearSVC(svm.LinearSVC):
         if self.class_weight == "balanced":
             sizes = np.bincount(classes, weights)
             factors = sizes.mean() / np.where(sizes > 0, sizes, np.inf)
+        elif self.class_weight is None:
+            factors = np.ones(len(labels))
         else:
             factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
         if not (np.isfinite(factors) & (factors >= 0)).all():
@@ -93,7 +96,7 @@ def _options(estimator: Any, X: Any, penalty: str, multi_class: str) -> Options:
 
 def _fit(estimator: Any, problem: Problem, options: Options, factor: float = 1) -> None:
     learner = learner_for(options)
-    with threads(), solving():
+    with threads(200 * problem.rows.values.size), solving():
         check_options(options)
         fit = learner.fit(problem, learner.settle(problem, options))
     weights, intercepts = coefficients_of(

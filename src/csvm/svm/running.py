@@ -11,12 +11,18 @@ from csvm.base.blas import one_blas_thread
 from csvm.base.errors import CsvmError, muted
 from csvm.base.parallel import using_cores
 
+_WORTH_THREADS = 1 << 23  # With less, they would only wait for each other to leave the interpreter.
+
 
 @contextmanager
-def threads() -> Iterator[None]:
-    """CSVM_JOBS, or else OMP_NUM_THREADS, by which joblib gives each worker its share."""
+def threads(work: int) -> Iterator[None]:
+    """CSVM_JOBS, or else OMP_NUM_THREADS, by which joblib gives each worker its share.
+
+    `work` is a rough count of the arithmetic.
+    """
     share = os.environ.get("OMP_NUM_THREADS", "")
     jobs = jobs_from(None) or (int(share) if share.isdecimal() else None)
+    jobs = 1 if work < _WORTH_THREADS else jobs
     with one_blas_thread(), using_cores(jobs):
         yield
 

@@ -32,6 +32,7 @@ _TERM_COSTS = {PRODUCT: 1, JENSEN_SHANNON: 300}  # Beside a product's. Logarithm
 _WORTH_MIRRORING = 1.0
 _LONGEST_TILE = 1e8  # Nanoseconds, for Ctrl-C.
 _SAMPLE_ROWS = 2048
+_FEW_VALUES = 1 << 14  # Choosing a layout for so few would take longer than any layout saves.
 _TILES_AT_ONCE, _ALL = 4, slice(None)
 
 _loops, _row_loops = loops.load("kernels"), loops.load("rows")
@@ -50,9 +51,16 @@ class Layout:
     single_error: float = np.inf  # Of a value in single precision; infinite if that is unusable.
 
     @classmethod
-    def of(cls, kernel: Kernel, rows: Rows) -> Layout:
-        """The cheapest layout for these renumbered rows, judged by a sample."""
+    def of(cls, kernel: Kernel, rows: Rows, double: bool = False) -> Layout:
+        """The cheapest layout for these renumbered rows, judged by a sample.
+
+        If it is for `double` precision alone, single precision is marked as unusable.
+        """
         form = kernel.form
+        if double and form.term == PRODUCT and 0 < len(rows) * rows.width <= _FEW_VALUES:
+            every, none = (Columns(np.arange(count, dtype=np.int32)) for count in (rows.width, 0))
+            centre = every.to_array(rows, np.float64).mean(axis=0) if form.distance else None
+            return cls(kernel, every, none, True, centre, 0.2 + _DENSE_COST * rows.width)
         sample = rows[np.arange(0, len(rows), len(rows) // _SAMPLE_ROWS + 1)]
         if isinstance(sample, DenseRows):
             shares = np.count_nonzero(sample.values, axis=0) / max(len(sample), 1)
@@ -83,7 +91,8 @@ class Layout:
             layout.centre = layout.common.to_array(sample, np.float64).mean(axis=0)
         elif medians.any():
             layout.centre = medians[common]
-        layout.single_error = layout._single_error(rows, sample)
+        if not double:
+            layout.single_error = layout._single_error(rows, sample)
         return layout
 
     def _single_error(self, rows: Rows, sample: Rows) -> float:

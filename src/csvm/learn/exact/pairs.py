@@ -33,7 +33,8 @@ from csvm.solvers.smo.solver import solve, solve_stack
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 400, 12
-_PAIRS_AT_ONCE = 1 << 16
+_PAIRS_AT_ONCE = 1 << 13
+_LANES = 8  # Stacked duals are padded to whole vectors: a ragged end takes as long as the rest.
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 _LEAST_NU = 1e-20  # A smaller one gives the same boundary, with coefficients that could underflow.
 
@@ -133,6 +134,8 @@ class Pairs:
         other, begins = own[:, ::-1], starts[own]
         sizes = starts[own + 1] - begins
         widths = sizes.max(axis=0)
+        if len(own) > 1:
+            widths[1] += -widths.sum() % _LANES
         offsets = np.concatenate([np.arange(widths[0]), np.arange(widths[1])])
         real = offsets < sizes.repeat(widths, axis=1)
         rows = order[begins.repeat(widths, axis=1) + offsets * real]
@@ -283,9 +286,8 @@ def _gram_of(rows: Rows, kernel: Kernel) -> Gram:
         matrix = Columns(serials).to_array(rows, np.float64)
         return StoredGram(matrix.take(places, axis=1), everyone)
     rows = Columns.fit(rows).apply(rows)
-    layout = Layout.of(kernel, rows)
-    single = layout.single_error < np.inf and len(rows) > FEW_VECTORS and kernel.name != "linear"
-    gram = ComputedGram(layout, rows, everyone, single)
+    layout = Layout.of(kernel, rows, len(rows) <= FEW_VECTORS or kernel.name == "linear")
+    gram = ComputedGram(layout, rows, everyone, layout.single_error < np.inf)
     gram.convert()
     return gram
 
