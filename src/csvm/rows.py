@@ -51,6 +51,10 @@ class SparseRows(Stored):
         _loops.gather(self.starts, self.indices, self.values, chosen, indices, values)
         return SparseRows(starts, indices, values, self.width)
 
+    @property
+    def nbytes(self) -> int:
+        return self.starts.nbytes + self.indices.nbytes + self.values.nbytes
+
     def count_nonzero(self) -> int:
         return len(self.values)
 
@@ -151,6 +155,10 @@ class DenseRows(Stored):
             return DenseRows(self.values[chosen], self.first)
         return DenseRows(self.values.take(chosen, axis=0), self.first)
 
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
     def count_nonzero(self) -> int:
         return int(np.count_nonzero(self.values != 0))
 
@@ -235,3 +243,10 @@ def stack_sparse(parts: Sequence[SparseRows]) -> SparseRows:
 
     thread_map(copy, spans(len(parts), 8))
     return SparseRows(starts, indices, values, max(part.width for part in parts))
+
+
+def stack_rows(parts: Sequence[Rows]) -> Rows:
+    """Parts of one kind and width, one under another."""
+    if isinstance(first := parts[0], DenseRows):
+        return DenseRows(np.concatenate([part.values for part in parts]), first.first)
+    return stack_sparse([part.to_sparse() for part in parts])

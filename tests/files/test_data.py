@@ -13,7 +13,7 @@ import pytest
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import using_cores
 from csvm.files import data, table
-from csvm.files.data import read_blocks, read_table, read_weights
+from csvm.files.data import WeightFile, read_blocks, read_table
 from csvm.loops import scanner
 
 PLAIN = b"1 1:0.5 3:-2\n-1 2:125\n3\n"
@@ -187,6 +187,13 @@ def test_rows_without_labels(saved):
         read_table(saved(b"1:2\n\n4:1\n"), False)
     with pytest.raises(CsvmError, match=r"line 1: .*Leave out --no-labels"):
         read_table(saved(PLAIN), False)
+
+
+def read_weights(path, count):
+    take = WeightFile(path)
+    weights = np.concatenate([take(1), take(count - 1)])
+    take(0)
+    return weights
 
 
 def test_weights(saved):

@@ -67,7 +67,8 @@ class Fuzzer:
             run_command("predict", [path, str(self.seeds / "table.model"), os.devnull])
 
     def weights(self, rng: random.Random) -> None:
-        weights = data.read_weights(self.mutated(self.seeds / "seed.weights", rng), 5)
+        take = data.WeightFile(self.mutated(self.seeds / "seed.weights", rng))
+        weights, _ = take(5), take(0)
         assert len(weights) == 5 and all(0 <= weight < float("inf") for weight in weights)
 
     def ranges(self, rng: random.Random) -> None:

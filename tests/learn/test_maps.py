@@ -91,7 +91,7 @@ def test_folding_nystroems_basis_into_the_weights_keeps_the_scores(clusters):
     problem = pose(raw(matrix), targets, options)
     learner = resolve(problem, options)[0]
     settings = learner.settle(problem, options)
-    mapped = map_rows(settings.row, problem.rows, settings.mapping)
+    mapped = map_rows(settings.row, problem, settings.mapping)
     unfolded, _ = fit_mapped(replace(problem, rows=mapped.rows), settings.options)
     scores = train(problem, options).model.scores(problem.rows)
     assert_allclose(scores, unfolded.scores(mapped.rows), atol=2e-3)

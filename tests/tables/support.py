@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from csvm.files.table import joined_tables
 from csvm.files.tabular import TrainingTable
 from csvm.tables.fitting import Roles
 
@@ -64,7 +65,7 @@ def read(folder, content, roles=CHURN):
 
 def read_file(path, roles=CHURN):
     source = TrainingTable(str(path), roles)
-    table = source.whole()
+    table = joined_tables(list(source.blocks()))
     return SimpleNamespace(**vars(source.fitted), rows=table.rows, labels=table.labels)
 
 

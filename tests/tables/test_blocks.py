@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from csvm.base.errors import CsvmError
-from csvm.cli.tabular.reading import read_for_training, stream_for_training
+from csvm.cli.tabular.reading import stream_for_training
 from csvm.files import tabular
 from csvm.rows import stack_sparse
 from csvm.tables import summaries, survey
@@ -38,11 +38,9 @@ def outcome(path, room=None, label="y", id_column=None):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            if room:
-                blocks, fitted = stream_for_training(*arguments, room=room)
-                assert len(tables := list(blocks)) > 2
-            else:
-                *tables, fitted = read_for_training(*arguments)
+            blocks, fitted = stream_for_training(*arguments, room=room or float("inf"))
+            tables = list(blocks)
+            assert len(tables) > 2 or not room
         except CsvmError as error:
             return str(error)
     return {

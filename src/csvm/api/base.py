@@ -23,9 +23,9 @@ from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import using_cores
 from csvm.files.model_file import write_model
 from csvm.files.streams import check_outputs
+from csvm.learn.large.intake import taken_in_memory
 from csvm.learn.modes import LIBSVM, check_options, for_table, learner_for, original_of
 from csvm.learn.options import Options
-from csvm.learn.pose import pose
 from csvm.learn.train import train, tune
 from csvm.model.model import REGRESS, Model
 from csvm.rows import DenseRows, Rows
@@ -149,8 +149,11 @@ class Estimator(Options, Routing, Explaining):
         encoded = encoding and not encoding.positional
         with naming_parameters():
             self._check(options)
-            with self._cores(options.scheduler):
-                problem = pose(rows, targets, options, weights, groups)
+            with (
+                self._cores(options.scheduler),
+                taken_in_memory(rows, targets, options, weights, groups) as intake,
+            ):
+                problem, options = intake.problem, intake.options
                 if encoded:
                     options = for_table(problem, options)
                 if options.tune:

@@ -27,7 +27,7 @@ def parameters_from(typed: str) -> dict[str, Any]:
                 parameters["class_weight"] = parameters.get("class_weight", {}) | weight
             elif (values := DECLARED[_NAME_OF[flag]].values) is FLAG:
                 parameters[_NAME_OF[flag]] = True
-            elif values.accepts(value := text if text in values.words else _number(text)):
+            elif values.accepts(value := text if values.accepts(text) else _number(text)):
                 parameters[_NAME_OF[flag]] = value
     return parameters
 

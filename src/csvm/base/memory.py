@@ -4,8 +4,9 @@ import math
 import mmap
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 
 import numpy as np
@@ -22,11 +23,14 @@ except ImportError:  # Only Unix has it.
 CACHE_LINE = 64
 MEMINFO = "/proc/meminfo"
 _ALWAYS_FITS, _BLAS_BUFFER = 32 << 20, 36 << 20
+_MAPPED, _RESIDENT = 0, 1
+
+_ceiling = ContextVar("ceiling", default=math.inf)
 
 
-def _mapped() -> int:
+def _usage(kind: int) -> int:
     with suppress(OSError), open("/proc/self/statm") as usage:
-        return int(usage.read().split()[0]) * mmap.PAGESIZE
+        return int(usage.read().split()[kind]) * mmap.PAGESIZE
     return 0
 
 
@@ -35,7 +39,7 @@ def address_room() -> float:
     if resource is None:
         return math.inf
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return math.inf if limit == resource.RLIM_INFINITY else limit - _mapped()
+    return math.inf if limit == resource.RLIM_INFINITY else limit - _usage(_MAPPED)
 
 
 def _machine_room() -> int:
@@ -47,9 +51,20 @@ def _machine_room() -> int:
     return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE if hasattr(os, "sysconf") else sys.maxsize
 
 
+@contextmanager
+def bounded(room: int | None) -> Iterator[None]:
+    """Let the work inside add no more than this to the process, as far as it asks."""
+    token = _ceiling.set(math.inf if room is None else _usage(_RESIDENT) + room)
+    try:
+        yield
+    finally:
+        _ceiling.reset(token)
+
+
 def available_memory() -> int:
-    """Bytes that this process may still take: the least of RAM, its container's and ulimit -v."""
-    return int(max(min(_machine_room(), cgroups.memory_room(), address_room()), 0))
+    """Bytes that this process may still take: by RAM, its container, ulimit -v and --memory."""
+    allowed = _ceiling.get() - _usage(_RESIDENT)
+    return int(max(min(_machine_room(), cgroups.memory_room(), address_room(), allowed), 0))
 
 
 @cache

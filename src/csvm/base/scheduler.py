@@ -1,6 +1,7 @@
 """Running coarse tasks on a Dask cluster."""
 
 import logging
+import operator
 import pickle
 import threading
 from collections import deque
@@ -15,11 +16,16 @@ from distributed import Client, KilledWorker, Reschedule, get_worker
 
 from csvm.base.context import stopping_when
 from csvm.base.errors import CsvmError, warn
-from csvm.base.shipping import Outcome, Parcel, perform
+from csvm.base.shipping import Holder, Outcome, Parcel, pack, perform
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 10
 _CALLS_REMEMBERED = 8
+_LOOK_SECONDS = 0.5  # Between looks at whether a worker is still there.
+
+
+class WorkerLost(CsvmError):
+    """A worker went, and what it held with it."""
 
 
 class Scheduler:
@@ -45,6 +51,21 @@ class Scheduler:
                     f"Start one with: dask worker {self._address}"
                 ) from None
             return list(self._client.nthreads().values())
+
+    def least_memory(self) -> float:
+        """The smallest --memory-limit of any worker, for each of its threads."""
+        self.threads()
+        with self._reporting():
+            limits = self._client.run(_memory_for_a_thread)
+        return min(limits.values())
+
+    def resident(self, number: int) -> "Resident":
+        """On the worker that has the number's turn."""
+        self.threads()
+        with self._reporting():
+            counts = sorted(self._client.nthreads().items()) or [("", 1)]
+        slots = sorted((slot, address) for address, count in counts for slot in range(count))
+        return Resident(self, slots[number % len(slots)][1])
 
     def run(
         self, task: Callable, parcels: list[Parcel], items: list, on_each: Callable[[], None]
@@ -89,10 +110,7 @@ class Scheduler:
         except (CsvmError, MemoryError, Warning):
             raise
         except (KilledWorker, CancelledError, OSError) as error:
-            raise CsvmError(
-                f"{name} lost its scheduler or its workers. See their logs: "
-                "a worker dies if a task needs more than its --memory-limit."
-            ) from error
+            raise self._lost() from error
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise CsvmError(
@@ -100,14 +118,77 @@ class Scheduler:
                 "Its scheduler and workers need the same csvm and Dask as this machine."
             ) from error
 
+    def _lost(self) -> WorkerLost:
+        return WorkerLost(
+            f"the Dask cluster at {self._address} lost its scheduler or its workers. See their "
+            "logs: a worker dies if a task needs more than its --memory-limit."
+        )
 
-def _perform(order: bytes, *parcels: Parcel) -> bytes:
+
+class Resident:
+    """A `Holder` on one worker, which drops it once this object or this process is gone."""
+
+    def __init__(self, scheduler: Scheduler, worker: str) -> None:
+        self._scheduler, self._worker, self._calls = scheduler, worker, 0
+        self._holder = self._submit(Holder)
+
+    def _submit(self, *call: Any) -> Any:
+        with self._scheduler._reporting():
+            return self._scheduler._client.submit(*call, workers=[self._worker], pure=False)
+
+    def run(self, call: Callable[[Holder], Any], stop: threading.Event) -> Any:
+        """`call` of the holder, on its worker. Raises `WorkerLost` if the holder is gone."""
+        return self.finish(self.send(call), stop)
+
+    def send(self, call: Callable[[Holder], Any]) -> Any:
+        """The first half of `run`, after which this process holds none of the call's arrays."""
+        named = {f"csvm-{uuid4().hex}": parcel for parcel in pack(call)}
+        try:
+            client = self._scheduler._client
+            sent = client.scatter(named, workers=[self._worker], timeout=_LOOK_SECONDS)
+        except Exception as error:  # Dask has many ways to say that a worker is gone.
+            raise self._scheduler._lost() from error
+        order, self._calls = pickle.dumps((operator.call, None, np.geterr()), 5), self._calls + 1
+        parcels = [sent[name] for name in named]
+        return self._submit(_perform_in_turn, self._holder, self._calls, order, *parcels)
+
+    def finish(self, future: Any, stop: threading.Event) -> Any:
+        with self._scheduler._reporting():
+            while not stop.is_set() and (answer := _within(future, _LOOK_SECONDS)) is not None:
+                if answer:
+                    return _unwrapped(pickle.loads(answer))
+                if self._worker not in self._scheduler._client.nthreads():
+                    break
+        if stop.is_set():
+            raise KeyboardInterrupt
+        raise self._scheduler._lost()
+
+
+def _within(future: Any, seconds: float) -> bytes | None:
+    """The result, or nothing so far."""
+    try:
+        return future.result(seconds)
+    except TimeoutError:
+        return b""
+
+
+def _memory_for_a_thread(dask_worker: Any) -> float:
+    return (dask_worker.memory_manager.memory_limit or np.inf) / dask_worker.state.nthreads
+
+
+def _perform_in_turn(held: Holder, turn: int, order: bytes, *parcels: Parcel) -> bytes | None:
+    """None unless the holder has had each earlier call just once."""
+    held.calls += 1
+    return _perform(order, *parcels, held=held) if held.calls == turn else None
+
+
+def _perform(order: bytes, *parcels: Parcel, held: Holder | None = None) -> bytes:
     """On a worker. Dask only marks a running task as cancelled, so the task must look."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     try:
         with stopping_when(lambda: task.state == "cancelled"):
-            return perform(order, *parcels)
+            return perform(order, *parcels, held=held)
     except KeyboardInterrupt:
         raise Reschedule from None  # It runs again only if it is wanted after all.
 

@@ -52,6 +52,15 @@ def pack(shared: Any) -> list[Parcel]:
     return [Parcel(pickle.dumps(shared, 5, buffer_callback=stays_in_pickle)), *arrays]
 
 
+class Holder(dict):
+    """What a series of calls keeps on one worker. If Dask moves or spills it, it arrives empty."""
+
+    calls = 0
+
+    def __reduce__(self) -> tuple:
+        return Holder, ()
+
+
 @dataclass(eq=False)
 class Outcome:
     result: Any = None
@@ -77,9 +86,13 @@ def _collect_warnings() -> None:
     warnings.simplefilter("always", CsvmWarning)
 
 
-def perform(order: bytes, outline: Parcel, *arrays: Parcel) -> bytes:
-    """On a worker: a pickled (task, item, NumPy error state) to its pickled `Outcome`."""
+def perform(order: bytes, outline: Parcel, *arrays: Parcel, held: Holder | None = None) -> bytes:
+    """On a worker: a pickled (task, item, NumPy error state) to its pickled `Outcome`.
+
+    What is `held` there takes the item's place.
+    """
     task, item, float_errors = pickle.loads(order)
+    item = item if held is None else held
     shared = pickle.loads(outline.content.data, buffers=[array.content.data for array in arrays])
     _collect_warnings()
     token = _outcome.set(outcome := Outcome())

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from csvm.base.errors import CsvmError
-from csvm.learn.options import DECLARED, FLAG, LIBSVM_KERNELS, Values, flag_of
+from csvm.learn.options import DECLARED, FLAG, LIBSVM_KERNELS, SIZE, Values, flag_of
 
 WEIGHT_FLAG = "-wLABEL"
 
@@ -20,7 +20,9 @@ class Checked(click.ParamType):
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
         if self.values.number is None:
             return f"[{'|'.join(self.values.words)}]"
-        return {int: "N", float: "X"}.get(self.values.number, "ADDRESS")
+        return {int: "N", float: "X"}.get(
+            self.values.number, "SIZE" if self.values is SIZE else "ADDRESS"
+        )
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         text = value

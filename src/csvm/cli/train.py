@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -16,18 +17,18 @@ from csvm.base.parallel import using_cores
 from csvm.cli.compat import dialects, text_models
 from csvm.cli.help import TABLE_FLAGS, Command, Guide
 from csvm.cli.output import results
-from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
+from csvm.cli.output.answers import separator_for
 from csvm.cli.parameters import declared_option, split_weight_flags, weight_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular import training as tabular
 from csvm.cli.tabular.reading import (
-    read_for_training,
+    stream_for_training,
     suggesting_label,
     table_options,
     without_label,
 )
-from csvm.files.data import Table, read_table, read_weights
+from csvm.files.data import Table, WeightFile, read_tables
 from csvm.files.model_file import write_model
 from csvm.files.streams import (
     STANDARD_STREAM,
@@ -36,13 +37,14 @@ from csvm.files.streams import (
     is_standard_output,
     writing,
 )
+from csvm.learn.large.bound import bound_of
+from csvm.learn.large.intake import taken_in
 from csvm.learn.modes import check_options, for_table, learner_for
 from csvm.learn.options import DECLARED, Options
-from csvm.learn.pose import check_metric, pose
+from csvm.learn.pose import check_metric
 from csvm.learn.problem import Problem
-from csvm.learn.train import cross_validate, train, tune
+from csvm.learn.train import train, tune
 from csvm.model.model import ONE_CLASS, REGRESS
-from csvm.model.predictions import Predictions
 
 if TYPE_CHECKING:
     from csvm.tables.fitting import Fitted
@@ -53,7 +55,7 @@ SHARED_GROUPS = {
     "Weights": "-wLABEL --balanced -W",
     "Validating and tuning": "-v --score --report --predictions --group-by-qid "
     "--tune --time --trials",
-    "Running": "--text-model --seed --jobs --scheduler -q",
+    "Running": "--text-model --seed --memory --jobs --scheduler -q",
 }
 SHARED_DEFAULTS = {
     "--score": "accuracy, or mse",
@@ -188,38 +190,39 @@ def command(
     if not loops.is_compiled("linear"):
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
 
-    with using_cores(options.jobs, options.scheduler), progress_bars(quiet):
+    obstacle = None
+    if searching:
+        obstacle = "-C needs them all at once. Search on some of the rows."
+    elif range_file:
+        obstacle = "a range file needs them all at once. Run csvm-scale first."
+    with ExitStack() as stack:
+        stack.enter_context(using_cores(options.jobs, options.scheduler))
+        stack.enter_context(progress_bars(quiet))
+        bound, fitted = stack.enter_context(bound_of(options, is_table)), None
         if is_table:
             roles = label, id_column, ignore, categories
-            table, fitted = read_for_training(
-                training_file, *roles, task == REGRESS, bool(predictions)
+            tables, fitted = stream_for_training(
+                training_file, *roles, task == REGRESS, bool(predictions), room=bound.table_room
             )
             options = _weighted(tabular.with_task(options, fitted), class_weights, fitted)
         else:
-            with suggesting_label(training_file):
-                table, fitted = read_table(training_file, not no_labels), None
-        targets = np.ones(len(table)) if no_labels else table.labels
-        weights = read_weights(weight_file, len(table)) if weight_file else None
-        groups = _groups(table) if group_by_qid else None
-        with table.naming_lines():
-            problem = pose(table.rows, targets, options, weights, groups)
-            dialects.warn_of_look_alike(options, problem)
-            if fitted:
-                options = for_table(problem, options)
-            lines: Iterable[str]
-            if searching:
-                lines = dialects.search_lines(problem, options, quiet)
-            elif model_file:
-                lines = _train(problem, options, model_file, trials, text_model, fitted)
-            elif options.folds:
-                held_out = cross_validate(problem, options, options.folds, metrics)
-                tally = held_out.tally(problem.targets, problem)
-                names = metrics or [None]
-                lines = [line for name in names for line in results.validation_lines(tally, name)]
-                lines += results.report_lines(tally, _class_names(fitted)) if report else []
-                if predictions:
-                    predicted = Predictions(held_out.values, None, held_out.probabilities)
-                    _write_predictions(predictions, predicted, problem, table, fitted)
+            tables = _read(training_file, no_labels, bound.held_bytes)
+        weights = WeightFile(weight_file) if weight_file else None
+        groups = _groups if group_by_qid else None
+        intake = stack.enter_context(taken_in(tables, options, bound, weights, groups, obstacle))
+        problem, options = intake.problem, intake.options
+        dialects.warn_of_look_alike(options, problem)
+        if fitted:
+            options = for_table(problem, options)
+        lines: Iterable[str]
+        if searching:
+            lines = dialects.search_lines(problem, options, quiet)
+        elif model_file:
+            lines = _train(problem, options, model_file, trials, text_model, fitted)
+        else:
+            from csvm.cli.output.validation import validated
+
+            lines = validated(intake, options, metrics, report, predictions, fitted)
     if validating or not quiet:
         err, rest = any(map(is_standard_output, filter(None, outputs))), iter(lines)
         while some := list(islice(rest, 10_000)):  # Many classes make millions of lines.
@@ -251,6 +254,15 @@ def _default_model_name(training_file: str) -> str:
     if training_file == STANDARD_STREAM:
         raise CsvmError("standard input has no name to derive the model's from. Give a model file.")
     return os.path.basename(training_file) + ".model"
+
+
+def _read(path: str, no_labels: bool, most_bytes: int) -> Iterator[Table]:
+    with suggesting_label(path):
+        for table in read_tables(path, not no_labels, most_bytes):
+            table.labels += no_labels
+            held = [table]
+            del table  # A large table must be free to go once it is on disk.
+            yield held.pop()
 
 
 def _groups(table: Table) -> np.ndarray:
@@ -289,25 +301,10 @@ def _train(
     if trained.model.laplace_scale is not None:
         ending = results.laplace_lines(trained.model.laplace_scale, " ")
     if trained.model.threshold is not None:
-        ending = [f"Threshold: {results.threshold_words(trained.model, _class_names(fitted))}"]
+        ending = [
+            f"Threshold: {results.threshold_words(trained.model, tabular.class_names(fitted))}"
+        ]
     return chain(lines, trained.log, ending, [f"Options: {trained.model.origin.options}"])
-
-
-def _class_names(fitted: "Fitted | None") -> dict[float, str]:
-    return fitted.classes.names if fitted and fitted.classes else {}
-
-
-def _write_predictions(
-    path: str, predicted: Predictions, problem: Problem, table: Table, fitted: "Fitted | None"
-) -> None:
-    with writing(path) as stream:
-        answers = PlainAnswers(stream, problem.task, problem.labels)
-        if fitted:
-            names = _class_names(fitted)
-            answers = TableAnswers(
-                stream, problem.task, problem.labels, names, fitted.encoding.id, separator_for(path)
-            )
-        answers.write(predicted, table.ids)
 
 
 def main() -> None:

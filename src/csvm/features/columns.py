@@ -42,6 +42,15 @@ class Columns(Step):
     def __len__(self) -> int:
         return len(self.used)
 
+    def joined(self, other: "Columns") -> "Columns":
+        """The columns of either."""
+        fresh = other.used[self.positions(other.used)[0] < 0]
+        return (
+            Columns(np.insert(self.used, self.used.searchsorted(fresh), fresh))
+            if len(fresh)
+            else self
+        )
+
     @cached_property
     def _table(self) -> np.ndarray:
         low = self.used[self.used < _table_limit(len(self))]

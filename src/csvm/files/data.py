@@ -1,6 +1,7 @@
 """The one reader of LIBSVM data files. It works in blocks, each scanned on all cores."""
 
 import codecs
+import math
 import os
 import stat
 from collections.abc import Iterator
@@ -21,8 +22,13 @@ LONGEST_LINE = 256 << 20
 
 
 def read_table(path: str, labelled: bool = True) -> Table:
-    (table,) = _tables(path, labelled, "Reading", whole=True)
+    (table,) = read_tables(path, labelled, math.inf)
     return table
+
+
+def read_tables(path: str, labelled: bool, most_bytes: float) -> Iterator[Table]:
+    """The whole file as one table, or its first `most_bytes` and then the rest in blocks."""
+    return _tables(path, labelled, "Reading", most_bytes)
 
 
 def read_blocks(
@@ -36,14 +42,13 @@ def read_blocks(
 
     If `promptly`, a pipe's rows are passed on as soon as its writer pauses.
     """
-    for table in _tables(path, labelled, label, whole=False, promptly=promptly):
+    for table in _tables(path, labelled, label, 0, promptly):
         yield from table.parts(most_rows)
 
 
 def _tables(
-    path: str, labelled: bool, label: str, whole: bool, promptly: bool = False
+    path: str, labelled: bool, label: str | None, most_bytes: float, promptly: bool = False
 ) -> Iterator[Table]:
-    """One table for the `whole` file, or else one for each block."""
     with reading(path) as stream, stage(label) as advance:
         status, done = os.fstat(stream.fileno()), 0.0
         builder = TableBuilder(input_name(path), labelled)
@@ -54,8 +59,9 @@ def _tables(
             earlier = done
             if stat.S_ISREG(status.st_mode) and status.st_size:  # Compressed or not.
                 done = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / status.st_size
-            builder.add(texts, done if whole else 1.0)
-            if builder.has_rows and not whole:
+            builder.add(texts, done if most_bytes else 1.0, most_bytes)
+            if builder.nbytes > most_bytes:
+                most_bytes = 0
                 yield builder.take()
             advance(done - earlier)
         if builder.has_rows:
@@ -64,17 +70,32 @@ def _tables(
             raise CsvmError(f"{builder.name}: the file has no rows")
 
 
-def read_weights(path: str, count: int) -> np.ndarray:
-    """One weight for each of `count` rows: a data file whose rows are a label alone."""
-    table = read_table(path)
-    with table.naming_lines():
-        for row in np.flatnonzero(np.diff(table.rows.starts) | (table.qids >= 0))[:1]:
-            raise RowError(row, "a weight file holds one number on each line")
-        for row in np.flatnonzero(table.labels < 0)[:1]:
-            raise RowError(row, f"the weight {table.labels[row]:g} is negative")
-    if len(table) != count:
-        raise CsvmError(f"{table.name} has {len(table)} weights, but there are {count} rows.")
-    return table.labels
+class WeightFile:
+    """One weight for each row, read as the rows are: a data file whose rows are a label alone."""
+
+    def __init__(self, path: str) -> None:
+        self._name, self._tables = input_name(path), _tables(path, True, None, 0)
+        self._left, self._wanted, self._read = np.zeros(0), 0, 0
+
+    def __call__(self, count: int) -> np.ndarray:
+        """The next weights. A count of 0 says that the rows have ended."""
+        self._wanted += count
+        parts = [self._left]
+        while (self._read < self._wanted or not count) and (table := next(self._tables, None)):
+            with table.naming_lines():
+                for row in np.flatnonzero(np.diff(table.rows.starts) | (table.qids >= 0))[:1]:
+                    raise RowError(row, "a weight file holds one number on each line")
+                for row in np.flatnonzero(table.labels < 0)[:1]:
+                    raise RowError(row, f"the weight {table.labels[row]:g} is negative")
+            parts += [table.labels] if count else []
+            self._read += len(table)
+        if not count and self._read != self._wanted:
+            raise CsvmError(
+                f"{self._name} has {self._read} weights, but there are {self._wanted} rows."
+            )
+        parts.append(np.ones(max(count - sum(map(len, parts)), 0)))  # Refused at the end.
+        weights, self._left = np.split(np.concatenate(parts), [count])
+        return weights
 
 
 def _cut_at_line_ends(stream: BinaryIO) -> Iterator[list[np.ndarray]]:

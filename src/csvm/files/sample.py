@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csvm.files.table import Table, stack_tables
+from csvm.files.table import Table, joined_tables
 from csvm.tables.summaries import scattered
 
 SAMPLED_VALUES = 1 << 20
@@ -32,7 +32,7 @@ class RowSample:
     def table(self) -> Table:
         """In file order."""
         self._thin()
-        return stack_tables(self._parts)
+        return joined_tables(self._parts)
 
     def _thin(self) -> None:
         keys = [scattered(part.lines) for part in self._parts]
@@ -43,7 +43,7 @@ class RowSample:
             self._cut, self._size = every[order[count]], totals[count - 1]
             pairs = zip(self._parts, keys, strict=True)
             self._parts = [
-                stack_tables([one[np.flatnonzero(key < self._cut)] for one, key in pairs])
+                joined_tables([one[np.flatnonzero(key < self._cut)] for one, key in pairs])
             ]
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, NoReturn
 
@@ -17,6 +17,8 @@ from csvm.files.faults import explain, quoted
 from csvm.rows import SparseRows, stack_sparse, starts_from
 from csvm.tables.encoding import Encoding
 
+ROW_BYTES, _ID_BYTES = 24, 72  # Beside a row's entries.
+
 _loops = loops.load("scanner")
 
 
@@ -24,7 +26,7 @@ _loops = loops.load("scanner")
 class Table:
     """Rows of a data file. `rows.width` counts written zeros too, though they are not stored."""
 
-    name: str
+    name: str  # Empty for a matrix, whose `lines` are its row numbers.
     rows: SparseRows
     labels: np.ndarray  # float64; zeros if the file has none
     qids: np.ndarray  # int64; -1 where a row has none
@@ -43,6 +45,10 @@ class Table:
         )
         return Table(self.name, self.rows[at], *per_row, self.unit, self.encoding, ids)
 
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + (ROW_BYTES + _ID_BYTES * bool(self.ids)) * len(self)
+
     def parts(self, most_rows: int | None) -> Iterator["Table"]:
         if most_rows is None or len(self) <= most_rows:
             yield self
@@ -56,7 +62,9 @@ class Table:
         try:
             yield
         except RowError as error:
-            place = f"{self.name}, {self.unit} {self.lines[error.row]}"
+            if not self.name:
+                raise RowError(self.lines[error.row], error.cause) from None
+            place = f"{place_in(self.name, self.unit)} {self.lines[error.row]}"
             names = self.encoding.feature_names() if self.encoding else {}
             cause = re.sub(
                 r"feature (\d+)",
@@ -66,14 +74,22 @@ class Table:
             raise CsvmError(f"{place}: {cause}") from None
 
 
-def stack_tables(parts: list[Table]) -> Table:
-    """Blocks of one file, one under another, without their ids."""
-    labels, qids, lines = (
-        np.concatenate([getattr(part, name) for part in parts])
+def place_in(name: str, unit: str) -> str:
+    """What goes before a row's number in a refusal."""
+    return f"{name}, {unit}" if name else "row"
+
+
+def joined_tables(tables: list[Table]) -> Table:
+    """One after another."""
+    if len(tables) == 1:
+        return tables[0]
+    per_row = {
+        name: np.concatenate([getattr(table, name) for table in tables])
         for name in ("labels", "qids", "lines")
-    )
-    first, rows = parts[0], stack_sparse([part.rows for part in parts])
-    return Table(first.name, rows, labels, qids, lines, first.unit, first.encoding)
+    }
+    ids = tables[0].ids and [one for table in tables for one in table.ids or ()]
+    rows = stack_sparse([table.rows for table in tables])
+    return replace(tables[0], rows=rows, ids=ids, **per_row)  # type: ignore[arg-type]
 
 
 class Piece(NamedTuple):
@@ -100,21 +116,29 @@ class TableBuilder:
 
     def _clear(self) -> None:
         self._indices, self._values = np.empty(0, np.int32), np.empty(0)
-        self._filled, self._width = 0, 0
+        self._filled = self._width = self._rows = 0
         self._per_row: list[tuple[np.ndarray, ...]] = []
 
     @property
     def has_rows(self) -> bool:
         return bool(self._per_row)
 
+    @property
+    def nbytes(self) -> int:
+        """As the table's will be."""
+        return 12 * self._filled + (8 + ROW_BYTES) * self._rows
+
     def refuse(self, lines_ahead: int, cause: str) -> NoReturn:
         raise CsvmError(f"{self.name}, line {self.next_line + lines_ahead}: {cause}")
 
-    def add(self, texts: list[np.ndarray], share: float) -> None:
-        """`share` is how much of the table is in once these are, or 0 if that is unknown."""
+    def add(self, texts: list[np.ndarray], share: float, most_bytes: float = math.inf) -> None:
+        """`share` is how much of the table is in once these are, or 0 if that is unknown.
+
+        The table will be taken once it has `most_bytes`.
+        """
         most_rows, most_entries = zip(*thread_map(_loops.count_marks, texts), strict=True)
         places = self._filled + starts_from(np.array(most_entries))
-        self._reserve(int(places[-1]), share)
+        self._reserve(int(places[-1]), share, most_bytes / 12 + 2 * sum(most_entries))
 
         def scan(number: int) -> Piece:
             room = slice(places[number], places[number + 1])
@@ -128,11 +152,12 @@ class TableBuilder:
                 self._keep(piece)
             self.next_line += piece.line_count
 
-    def _reserve(self, entries: int, share: float) -> None:
+    def _reserve(self, entries: int, share: float, most: float) -> None:
         if entries > len(self._values):
             # Room that is never written takes no memory. The cap is for a start unlike the rest.
             expected = entries * min(1.125 / share, 256) if share else entries * 4
-            size = entries if share == 1 else int(max(expected, 1.25 * len(self._values)))
+            expected = min(max(expected, 1.25 * len(self._values)), most)
+            size = entries if share == 1 else max(int(expected), entries)
             indices, values = np.empty(size, np.int32), np.empty(size)
             indices[: self._filled] = self._indices[: self._filled]
             values[: self._filled] = self._values[: self._filled]
@@ -144,6 +169,7 @@ class TableBuilder:
         run = slice(self._filled, self._filled + len(rows.values))
         self._indices[run], self._values[run] = rows.indices, rows.values
         self._filled, self._width = run.stop, max(self._width, rows.width)
+        self._rows += len(rows)
         ends, lines = rows.starts[1:], piece.lines
         ends += run.start
         lines += self.next_line

@@ -79,11 +79,6 @@ class TrainingTable:
                 "fit in memory. Raise --memory, or name the column in --ignore."
             )
 
-    def whole(self, with_ids: bool = False) -> Table:
-        """If the room has no limit."""
-        assert self._whole
-        return self._encoded(self._whole, with_ids)
-
     def blocks(self, with_ids: bool = False) -> Iterator[Table]:
         """The rows, a few megabytes at a time. They can be gone through once."""
         count = 0

@@ -15,6 +15,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError, rows_numbered
 from csvm.features.step import Step
+from csvm.learn.footprint import Footprint
 from csvm.learn.options import (
     C_SVC,
     DECLARED,
@@ -107,6 +108,16 @@ class Learner(ABC, Generic[S]):
     def check_problem(self, problem: Problem, options: Options) -> None:
         """Refuse what these options cannot do with the user's rows. Folds are not checked."""
 
+    def obstacle(self, options: Options) -> str | None:
+        """Why these options cannot train on rows in blocks, with the way out; or None."""
+        if options.tune:
+            return "--tune needs them all at once. Tune on some rows, and train with its options."
+        return None
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        """Of a fit to raw rows like these."""
+        return Footprint.of(problem, copies=2.5)
+
     def task(self, options: Options) -> str:
         return CLASSIFY if options.svm_type is None else self.tasks[options.svm_type]
 
@@ -171,7 +182,8 @@ class Learner(ABC, Generic[S]):
         if problem.has_weightless_class:  # Which is left out of the model.
             kept = np.flatnonzero(problem.weighted_classes[problem.classes])
             with rows_numbered(kept):
-                yield from self.train_path(problem.subset(kept), path)
+                part = problem.subset(kept).as_sample_of(problem.whole, problem.raw_columns)
+                yield from self.train_path(part, path)
             return
         fits = self._fits(problem, path)
         for number, options in enumerate(path, 1):
@@ -215,8 +227,10 @@ class Learner(ABC, Generic[S]):
         """The model of a fit whose steps start from the problem's raw rows."""
         rows = problem.rows
         first = rows.first if isinstance(rows, DenseRows) else int(rows.indices.min(initial=1))
+        if problem.raw_columns:
+            first = min(first, int(problem.raw_columns.used[0]))
         last = max(rows.width - 1, 0)
-        origin = Origin(self.mode, model_line(fit.options), len(rows), first, last)
+        origin = Origin(self.mode, model_line(fit.options), problem.size, first, last)
         return Model(problem.task, problem.labels, fit.steps, fit.machine, origin, fit.calibration)
 
     def _fits(self, problem: Problem, path: Sequence[Options]) -> Generator[Fit, None, None]:
@@ -242,12 +256,14 @@ class Learner(ABC, Generic[S]):
             complete(model, options, partial(self._held_out_scores, model, problem, fit))
 
     def _held_out_scores(self, model: Model, problem: Problem, fit: Fit) -> HeldOutScores:
-        from csvm.learn.selection.calibration import held_out_scores
+        from csvm.learn.selection.calibration import held_out_scores, scores_of_one_fold
         from csvm.learn.selection.folds import FOLDS, choose_folds
 
         if fit.held_out is not None:
             return fit.held_out
         options = replace(fit.options, probability=None, threshold=None, metric=None)
         folds = choose_folds(problem, FOLDS, options.seed, self.stratifies)
+        if problem.whole:  # One fold of the sample is plenty.
+            return scores_of_one_fold(partial(self._model, options), problem, folds)
         validate = partial(self.validate, problem, options, folds)
         return held_out_scores(validate, model, problem, folds)

@@ -1,6 +1,8 @@
 """One linear SVM for each class against the rest: its settings, its loss and its machine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from csvm.model.linear import LinearMachine
 from csvm.model.model import REGRESS
 from csvm.solvers.linear.dual import Expanded, Loss, solve
 from csvm.solvers.linear.hybrid import descend_then_newton
+from csvm.solvers.linear.sweeps import Whole
 
 EPSILON_SHARE = 0.05
 """An unset -p, as a share of the target's standard deviation."""
@@ -54,12 +57,41 @@ def positives(problem: Problem) -> np.ndarray:
 
 def loss_of(problem: Problem, settings: SvmSettings) -> Loss:
     """A regression's targets are standardised, so that C and the bias mean the same in any unit."""
-    costs, squared = settings.C * problem.weights, settings.loss == "squared-hinge"
-    if problem.task != REGRESS:
+    return _losses(problem, settings)(problem)
+
+
+def _losses(problem: Problem, settings: SvmSettings) -> Callable[[Problem], Loss]:
+    """`loss_of` the problem, or of any block that it is a sample of."""
+    squared = settings.loss == "squared-hinge"
+    units = (problem.winsoriser, *problem.target_moments) if problem.task == REGRESS else None
+    return partial(_loss, settings.C, squared, settings.epsilon, units)
+
+
+def _loss(cost: float, squared: bool, tube: float, units: tuple | None, problem: Problem) -> Loss:
+    costs = cost * problem.weights
+    if units is None:
         return Loss(problem.classes.astype(float), positives(problem), costs, squared)
-    mean, unit = problem.target_moments
-    targets = (problem.winsorised_targets - mean) / unit
-    return Loss(targets, None, costs, squared, settings.epsilon / unit)
+    winsorise, mean, unit = units
+    return Loss((winsorise(problem.targets) - mean) / unit, None, costs, squared, tube / unit)
+
+
+def whole_of(
+    problem: Problem,
+    rows: Expanded,
+    loss: Callable[[Problem], Loss],
+    clusters: Clusters | None = None,
+) -> Whole | None:
+    """The problem's blocks, if it has any, expanded as `rows` are from its sample."""
+    if not problem.whole:
+        return None
+    return Whole.of(problem.whole.map(partial(_terms, rows.bias, rows.strength, loss, clusters)))
+
+
+def _terms(
+    bias: float, strength: float, loss: Callable, clusters: Clusters | None, block: Problem
+) -> tuple[Expanded, Loss]:
+    blocks = clusters.blocks(block.rows) if clusters else None
+    return Expanded(block.rows, bias, blocks, strength), loss(block)
 
 
 def fit_machine(
@@ -71,10 +103,11 @@ def fit_machine(
 ) -> LinearMachine:
     """Solve to the tolerance, and warn if a limit comes first. `scaled`: even without --scale."""
     loss, tol, seed = loss_of(problem, settings), settings.tol, settings.seed
-    if rows.blocks:
-        solution = solve(rows, loss, tol, seed)
+    if rows.blocks or problem.whole:
+        whole = whole_of(problem, rows, _losses(problem, settings), clusters)
+        solution = solve(rows, loss, tol, seed, whole=whole)
     else:
-        solution, _ = descend_then_newton(rows, loss, tol, seed, _PASSES_BEFORE_NEWTON)
+        solution = descend_then_newton(rows, loss, tol, seed, _PASSES_BEFORE_NEWTON)
     if not solution.converged.all():
         scaled = scaled or settings.asked.scale
         advice = "Lower" if scaled else "Scale the data (--scale or csvm-scale), lower"

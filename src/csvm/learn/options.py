@@ -1,6 +1,7 @@
 """Every training option, declared once for the commands and the Python estimators."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -18,6 +19,8 @@ DISTANCES = ("plain", "diagonal", "full")
 SCORES = (*CLASS_SCORES, *REGRESSION_SCORES)
 MOST_CLUSTERS, MOST_OVERLAP, MOST_COMPONENTS, HIGHEST_DEGREE = 1_000_000, 256, 1_000_000, 1000
 MOST_EFFORT = 8
+LEAST_MEMORY = 200 << 20
+_UNITS = "KMGT"
 
 
 class Values(NamedTuple):
@@ -30,7 +33,9 @@ class Values(NamedTuple):
 
     def accepts(self, value: Any) -> bool:
         if isinstance(value, str):
-            return value in self.words or self.number is str
+            return value in self.words or (self.number is str and self.test(value))
+        if self is SIZE:  # Python may give a number of bytes.
+            return isinstance(value, Real) and self.test(value)
         if self.number is float:
             return isinstance(value, Real) and -1e308 < float(value) < 1e308 and self.test(value)
         return self.number in (int, bool) and isinstance(value, Integral) and self.test(value)
@@ -45,6 +50,17 @@ def one_of(*words: str) -> Values:
     return Values("one of " + ", ".join(words), words=words)
 
 
+def bytes_in(size: str | float) -> int:
+    """Of a size such as 300M or 1.5GB, in powers of 1024; or 0 if it is none."""
+    found = re.fullmatch(rf"(\d{{1,18}}(?:\.\d*)?)(?:([{_UNITS}])I?)?B?", str(size).upper())
+    return int(float(found[1]) * 1024 ** f" {_UNITS}".index(found[2] or " ")) if found else 0
+
+
+def size_words(size: float) -> str:
+    """As --memory takes it, rounded up."""
+    return f"{int(size) >> 30}G" if size % (1 << 30) == 0 else f"{math.ceil(size / (1 << 20))}M"
+
+
 NUMBER = Values("a number", float)
 POSITIVE = Values("a number above 0", float, lambda value: value > 0)
 NOT_NEGATIVE = Values("a number of 0 or more", float, lambda value: value >= 0)
@@ -52,6 +68,11 @@ SHARE = Values("above 0 and at most 1", float, lambda value: 0 < value <= 1)
 PROBABILITY = Values("above 0 and below 1", float, lambda value: 0 < value < 1)
 ZERO_OR_ONE = Values("0 or 1", int, lambda value: value in (0, 1))
 ADDRESS = Values("an address such as tcp://host:8786", str)
+SIZE = Values(
+    f"a size such as 300M or 8G, of at least {size_words(LEAST_MEMORY)}",
+    str,
+    lambda value: bytes_in(value) >= LEAST_MEMORY,
+)
 FLAG = Values("True or False", bool, lambda value: value in (0, 1))
 
 
@@ -164,11 +185,16 @@ class Options:
     metric: str | None = _option(
         "--score", one_of(*SCORES), "The score for -v and --tune.", in_model=False)
     seed: int | None = _option("--seed", whole(0, 2**63 - 1), "The seed of every random choice.")
+    memory: str | int | None = _option(
+        "--memory", SIZE,
+        "The most memory to take, such as 300M. Rows that need more go through TMPDIR in blocks. "
+        "Default: what is free.")
     jobs: int | None = _option(
         "--jobs", whole(1, 4096), "Threads to use. Default: CSVM_JOBS, or every core.",
         in_model=False)
     scheduler: str | None = _option(
-        "--scheduler", ADDRESS, "Run folds, trials, classes and clusters on this Dask cluster.",
+        "--scheduler", ADDRESS,
+        "Run folds, trials, classes, clusters and shards on this Dask cluster.",
         in_model=False)
     # fmt: on
 

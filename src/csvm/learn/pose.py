@@ -1,5 +1,7 @@
 """From rows, targets and options to a problem."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from csvm.base.errors import CsvmError, RowError, warn
@@ -32,15 +34,22 @@ def pose(
     options: Options,
     row_weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
+    class_sizes: Mapping[float, float] | None = None,
 ) -> Problem:
-    """Check the labels against the task, order the classes and weight them."""
+    """Check the labels against the task, order the classes and weight them.
+
+    If the rows are a sample, `class_sizes` has each label's weight among all the rows.
+    """
     learner = learner_for(options)
     task = learner.task(options)
     check_metric(options)
     row_weights = np.ones(len(targets)) if row_weights is None else row_weights
     if task == CLASSIFY:
         labels, classes = _ordered_classes(rows, targets, options, learner)
-        class_weights = _class_weights(labels, np.bincount(classes, row_weights), options)
+        sizes = np.bincount(classes, row_weights)
+        if class_sizes:
+            sizes = np.array([class_sizes[label] for label in labels.tolist()])
+        class_weights = _class_weights(labels, sizes, options)
     else:
         if options.balanced:
             raise CsvmError(f"--balanced weights classes, and {task} has none.")
@@ -61,14 +70,21 @@ def pose(
     return problem
 
 
+def check_labels(targets: np.ndarray, options: Options, classes: int = 0) -> None:
+    """Refuse what cannot be a class, or too many `classes`."""
+    regression = f"For regression, use -s {learner_for(options).usual_svm_type(REGRESS)}."
+    for row in np.flatnonzero((targets != np.rint(targets)) | (abs(targets + 0.5) > 2**31))[:1]:
+        cause = f"the class label {spell(targets[row])} is not a 32-bit whole number. {regression}"
+        raise RowError(row, cause)
+    if classes > MOST_CLASSES:
+        raise CsvmError(f"{classes} classes are over the limit of {MOST_CLASSES}. {regression}")
+
+
 def _ordered_classes(
     rows: Rows, targets: np.ndarray, options: Options, learner: Learner
 ) -> tuple[np.ndarray, np.ndarray]:
     """LIBSVM's order: by first appearance, but 1 before -1 when those are the only two."""
-    regression = f"For regression, use -s {learner.usual_svm_type(REGRESS)}."
-    for row in np.flatnonzero((targets != np.rint(targets)) | (abs(targets + 0.5) > 2**31))[:1]:
-        cause = f"the class label {spell(targets[row])} is not a 32-bit whole number. {regression}"
-        raise RowError(row, cause)
+    check_labels(targets, options)
     lowest = targets.min()
     if targets.max() - lowest < 1 << 16:  # The usual case needs no sort.
         codes = (targets - lowest).astype(np.int64)
@@ -81,12 +97,12 @@ def _ordered_classes(
     if values[order].tolist() == [-1, 1]:
         order = order[::-1]
     count = len(order)
-    if count > MOST_CLASSES:
-        raise CsvmError(f"{count} classes are over the limit of {MOST_CLASSES}. {regression}")
+    check_labels(targets[:0], options, count)
     if count >= FEWEST_LEVELS and options.svm_type is None and is_quantity(rows, targets):
         raise CsvmError(
             f"{count} distinct labels in {len(targets)} rows look like a regression target. "
-            f"{regression} To classify anyway, write -s {learner.usual_svm_type(CLASSIFY)}."
+            f"For regression, use -s {learner.usual_svm_type(REGRESS)}. "
+            f"To classify anyway, write -s {learner.usual_svm_type(CLASSIFY)}."
         )
     positions = np.zeros(len(values), np.int64)
     positions[order] = np.arange(count)

@@ -1,6 +1,7 @@
 """The steps that come before a learner: hashing and scaling."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from csvm.features.scaling.dense import DenseScaling, usual_ranges
 from csvm.features.scaling.sparse import SparseScaling
 from csvm.features.step import Step
 from csvm.learn.options import Options, seed_of
-from csvm.learn.problem import Problem
+from csvm.learn.problem import Problem, reweighted
 from csvm.model.model import ONE_CLASS, REGRESS
 from csvm.rows import Rows
 
@@ -26,8 +27,7 @@ class Prepared(NamedTuple):
     options: Options
 
     def then(self, step: Step) -> "Prepared":
-        problem = replace(self.problem, rows=step.apply_all(self.problem.rows))
-        return Prepared((*self.steps, step), problem, self.options)
+        return Prepared((*self.steps, step), self.problem.then(step.apply_all), self.options)
 
 
 def hashed_if_asked(prepared: Prepared) -> Prepared:
@@ -48,7 +48,7 @@ def scaled_if_asked(
     steps, problem, options = prepared
     if not options.scale:
         return prepared
-    rows, columns = problem.rows, Columns.fit(problem.rows)
+    rows, columns = problem.rows, problem.columns()
     shuffled = np.random.default_rng([seed_of(options), 1]).permutation(len(rows))
     if problem.task == ONE_CLASS:
         centred = not (keep_zeros_and_signs or linear)
@@ -60,28 +60,29 @@ def scaled_if_asked(
         targets = problem.winsorised_targets if problem.task == REGRESS and not linear else None
         step = DenseScaling.fit(rows, shuffled, columns, False, targets)
     else:
-        step = SparseScaling.fit(rows, columns, problem.task != REGRESS)[0]
+        step = SparseScaling.fit(rows, columns, problem.task != REGRESS, problem.share)[0]
     if linear and problem.task == REGRESS:
         step, trust = for_a_line(step, rows, warps=False)
-        problem = replace(problem, row_weights=trust * problem.row_weights)
+        problem = problem.each(partial(reweighted, trust))
     return Prepared(steps, problem, options).then(step)
 
 
 def for_a_line(
     step: DenseScaling | SparseScaling, rows: Rows, warps: bool
-) -> tuple[DenseScaling | SparseScaling, np.ndarray]:
+) -> tuple[DenseScaling | SparseScaling, Callable[[Rows], np.ndarray]]:
     """A scaling under which a linear regression continues its line, and a weight for each row.
 
     Unsquashed, one far row could steer the fit. Its leverage grows with the square of its
     distance, so its weight falls faster than that. With `warps`, dense features keep theirs.
     """
-    straight: DenseScaling | SparseScaling
     if isinstance(step, DenseScaling):
         straight = step.unsquashed(warps)
-        farthest = straight.farthest(rows)
-    else:
-        straight, farthest = step.unsquashed(rows), step.farthest(rows)
-    return straight, np.clip(np.nan_to_num(farthest) / _FAR_SPANS, 1, 1e6) ** -4
+        return straight, partial(_trust, straight)
+    return step.unsquashed(rows), partial(_trust, step)
+
+
+def _trust(step: DenseScaling | SparseScaling, rows: Rows) -> np.ndarray:
+    return np.clip(np.nan_to_num(step.farthest(rows)) / _FAR_SPANS, 1, 1e6) ** -4
 
 
 def _showing_anomalies(rows: Rows, shuffled: np.ndarray, columns: Columns, centred: bool) -> Step:

@@ -1,22 +1,45 @@
 """What a learner is given."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from csvm.base.errors import warn
+from csvm.features.columns import Columns
 from csvm.features.scaling.dense import tail_length
 from csvm.model.model import CLASSIFY
 from csvm.rows import Rows
 
+if TYPE_CHECKING:
+    from csvm.base.blocks.lazy import Blocks
+
 _OUTLIER_SPANS = 1000
+
+
+class Winsoriser(NamedTuple):
+    """Moves targets that are far outside the usual range to its end."""
+
+    low: float = -np.inf
+    high: float = np.inf
+
+    def __call__(self, targets: np.ndarray) -> np.ndarray:
+        reach = _OUTLIER_SPANS * (self.high - self.low) or np.inf
+        outliers = (targets < self.low - reach) | (targets > self.high + reach)
+        return np.where(outliers, targets.clip(self.low, self.high), targets)
 
 
 @dataclass(eq=False)
 class Problem:
-    """Rows with their targets. Rows are raw until a learner maps them."""
+    """Rows with their targets. Rows are raw until a learner maps them.
+
+    Rows that do not fit in memory are the `whole`, and the other fields are then a sample of it.
+    Steps are fitted to the sample, and the solver takes the whole.
+    """
 
     task: str
     rows: Rows
@@ -26,9 +49,51 @@ class Problem:
     classes: np.ndarray  # int64 (rows,): positions in `labels`; zeros unless classifying
     class_weights: np.ndarray  # float64, one for each label; a single 1 unless classifying
     groups: np.ndarray | None = None  # int64 (rows,): rows that validation keeps together
+    whole: Blocks[Problem] | None = None
+    raw_columns: Columns | None = None  # The whole's, until it is mapped.
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def size(self) -> int:
+        """The number of rows, in memory or not."""
+        return self.whole.rows if self.whole else len(self)
+
+    @property
+    def share(self) -> float:
+        """Of the rows, those in memory."""
+        return len(self) / self.size
+
+    @property
+    def nbytes(self) -> int:
+        """Of the rows in memory, with their targets, classes, weights and lines."""
+        return self.rows.nbytes + 40 * len(self)
+
+    def columns(self) -> Columns:
+        """Those that any row uses, in memory or not."""
+        if not self.whole:
+            return Columns.fit(self.rows)
+        return self.raw_columns or reduce(Columns.joined, self.whole.map(Problem.columns))
+
+    def each(self, change: Callable[[Problem], Problem]) -> Problem:
+        """With the same change to the rows in memory and to each block. It must pickle."""
+        changed = change(replace(self, whole=None, raw_columns=None))
+        return replace(changed, whole=self.whole and self.whole.map(change))
+
+    def then(self, apply: Callable[[Rows], Rows]) -> Problem:
+        """With all the rows mapped."""
+        return self.each(partial(mapped, apply))
+
+    def retargeted(self, change: Callable[[np.ndarray], np.ndarray]) -> Problem:
+        """With all the targets changed."""
+        return replace(self.each(partial(_retargeted, change)), raw_columns=self.raw_columns)
+
+    def as_sample_of(self, whole: Blocks[Problem] | None, columns: Columns | None) -> Problem:
+        """The blocks take this problem's classes, and their rows of any other get no weight."""
+        if whole and self.task == CLASSIFY:
+            whole = whole.map(partial(_classed, self.labels, self.class_weights))
+        return replace(self, whole=whole, raw_columns=columns)
 
     @property
     def has_one_class(self) -> bool:
@@ -49,15 +114,16 @@ class Problem:
         return self.row_weights * self.class_weights[self.classes]
 
     @cached_property
-    def winsorised_targets(self) -> np.ndarray:
-        """With outliers moved to the usual range's end. They would swamp a squared loss."""
+    def winsoriser(self) -> Winsoriser:
         counted = self.targets[self.row_weights > 0]
         if not (tail := tail_length(len(counted))):
-            return self.targets
-        low, high = np.partition(counted, [tail, -1 - tail])[[tail, -1 - tail]].tolist()
-        reach = _OUTLIER_SPANS * (high - low) or np.inf
-        outliers = (self.targets < low - reach) | (self.targets > high + reach)
-        return np.where(outliers, self.targets.clip(low, high), self.targets)
+            return Winsoriser()
+        return Winsoriser(*np.partition(counted, [tail, -1 - tail])[[tail, -1 - tail]].tolist())
+
+    @cached_property
+    def winsorised_targets(self) -> np.ndarray:
+        """With outliers moved to the usual range's end. They would swamp a squared loss."""
+        return self.winsoriser(self.targets)
 
     @cached_property
     def target_moments(self) -> tuple[float, float]:
@@ -81,22 +147,43 @@ class Problem:
     def target_deviation(self) -> float:
         return self.target_moments[1]
 
-    def part(self, chosen: slice | np.ndarray) -> "Problem":
-        """The chosen rows, with all the labels whether or not they still occur."""
+    def part(self, chosen: slice | np.ndarray) -> Problem:
+        """The chosen rows alone, with all the labels whether or not they still occur."""
         return Problem(
             self.task, self.rows[chosen], self.targets[chosen], self.row_weights[chosen],
             self.labels, self.classes[chosen], self.class_weights,
             None if self.groups is None else self.groups[chosen],
         )  # fmt: skip
 
-    def subset(self, chosen: np.ndarray) -> "Problem":
-        """The chosen rows. Classes that remain keep their order."""
+    def subset(self, chosen: slice | np.ndarray) -> Problem:
+        """The chosen rows alone. Classes that remain keep their order."""
         part = self.part(chosen)
         if self.task == CLASSIFY:
             present = np.bincount(part.classes, minlength=len(self.labels)) > 0
             part.classes = (np.cumsum(present) - 1)[part.classes]
             part.labels, part.class_weights = self.labels[present], self.class_weights[present]
         return part
+
+
+def mapped(apply: Callable[[Rows], Rows], problem: Problem) -> Problem:
+    return replace(problem, rows=apply(problem.rows))
+
+
+def reweighted(weigh: Callable[[Rows], np.ndarray], problem: Problem) -> Problem:
+    return replace(problem, row_weights=weigh(problem.rows) * problem.row_weights)
+
+
+def _retargeted(change: Callable[[np.ndarray], np.ndarray], problem: Problem) -> Problem:
+    return replace(problem, targets=change(problem.targets))
+
+
+def _classed(labels: np.ndarray, class_weights: np.ndarray, block: Problem) -> Problem:
+    order = np.argsort(labels)
+    classes = order[labels[order].searchsorted(block.targets).clip(max=len(labels) - 1)]
+    weights = block.row_weights * (labels[classes] == block.targets)
+    return replace(
+        block, row_weights=weights, labels=labels, classes=classes, class_weights=class_weights
+    )
 
 
 def moments(targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -94,6 +94,24 @@ def soft_threshold(value: float, width: float) -> float:
     return max(value - width, 0.0) + min(value + width, 0.0)
 
 
+def entropy(share: float) -> float:
+    """The logistic loss's term in the dual, over C, where the dual is this share of C."""
+    rest: float = 1.0 - share
+    return -share * np.log(max(share, 1e-300)) - rest * np.log(max(rest, 1e-300))
+
+
+def logistic_step(share: float, margin: float, condition: float) -> tuple[float, float]:
+    """A better share of C, and the loss plus share * margin (Shalev-Shwartz & Zhang, 2013).
+
+    It moves towards the loss's slope, as far as the entropy's least curvature on the way allows.
+    """
+    odds: float = np.exp(-abs(margin))
+    slope: float = (odds if margin > 0.0 else 1.0) / (1.0 + odds)
+    nearest_half: float = min(max(0.5, min(share, slope)), max(share, slope))
+    better: float = share + (slope - share) / (1 + condition * nearest_half * (1 - nearest_half))
+    return better, max(-margin, 0.0) + np.log(1.0 + odds) + share * margin
+
+
 # pythran export add_local_scores(
 #     float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
 #     float32[:, :] order(C), float32[:, :, :] order(C), float32[:, :] order(C))
@@ -118,7 +136,7 @@ def add_local_scores(
 #     (int64[], int32[], float32[], float32[:, :] order(C), float, float64[]),
 #     (float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
 #      float32[:, :] order(C), float),
-#     (float64[], float64[], float64[], float64[], bool, bool, float),
+#     (float64[], float64[], float64[], float64[], bool, bool, float, bool),
 #     float32[:, :] order(C), float32[:, :] order(C), float64[], float32[:, :, :] order(C),
 #     float32[:, :] order(C), float32[:, :] order(C), uint8[:, :] order(C), float64[], int,
 #     float64[:, :] order(C))
@@ -127,7 +145,7 @@ def add_local_scores(
 #     (int64[], int32[], float64[], float64[:, :] order(C), float, float64[]),
 #     (float32[:, :] order(C), float32[:, :] order(C), uint32[:, :] order(C),
 #      float32[:, :] order(C), float),
-#     (float64[], float64[], float64[], float64[], bool, bool, float),
+#     (float64[], float64[], float64[], float64[], bool, bool, float, bool),
 #     float64[:, :] order(C), float64[:, :] order(C), float64[], float32[:, :, :] order(C),
 #     float64[:, :] order(C), float64[:, :] order(C), uint8[:, :] order(C), float64[], int,
 #     float64[:, :] order(C))
@@ -163,7 +181,7 @@ def sweep(
     """
     starts, indices, values, dense, bias, norms = shared
     points, centres, nearest, scales, strength = local
-    targets, positives, positive_costs, negative_costs, regress, squared, tube = loss
+    targets, positives, positive_costs, negative_costs, regress, squared, tube, logistic = loss
     # The annotations spare the compiler long chains of type inference.
     has_sparse: bool = len(values) > 0
     has_local: bool = nearest.shape[1] > 0
@@ -198,7 +216,8 @@ def sweep(
                 old: float = float(duals[row, lane])
                 error: float = target - score
                 excess: float = abs(error) - tube if regress else target * error
-                if (old == 0.0 and excess <= 0.0 and len(warm_start) == 0) or cost == 0.0:
+                resting: bool = old == 0.0 and excess <= 0.0 and not logistic
+                if (resting and len(warm_start) == 0) or cost == 0.0:
                     skips[row, lane] = skip_count(abs(excess) * shrink_rate[lane], max_skips)
                     continue
 
@@ -207,6 +226,15 @@ def sweep(
                 slope: float = error - ridge * old
                 curvature: float = max(damping * norms[row] + ridge, 1e-100)
                 best: float = soft_threshold(old * curvature + slope, tube) / curvature
+                penalty: float = cost * max(excess, 0.0) * (excess if squared else 1.0)
+                gap: float = penalty + tube * abs(old) + old * (0.5 * ridge * old - error)
+                before: float = 0.0
+                if logistic:
+                    condition: float = damping * norms[row] * cost
+                    share, loose = logistic_step(abs(old) / cost, target * score, condition)
+                    before = cost * entropy(abs(old) / cost)
+                    best = target * cost * share
+                    gap = cost * loose - before
                 if len(warm_start):
                     best = float(warm_start[row, lane])
                 highest: float = limit if regress or positive else 0.0
@@ -220,13 +248,14 @@ def sweep(
                     duals[row, lane] = allowed
                 step: float = float(duals[row, lane]) - old
 
-                penalty: float = cost * max(excess, 0.0) * (excess if squared else 1.0)
-                stats[GAP, lane] += penalty + tube * abs(old) + old * (0.5 * ridge * old - error)
+                stats[GAP, lane] += gap
                 if step == 0.0:
                     if best * old > 0.0 and abs(best) > limit and abs(old) > AT_BOUND * limit:
                         skips[row, lane] = skip_count(abs(excess) * shrink_rate[lane], max_skips)
                     continue
                 gain: float = step * (target - ridge * (old + 0.5 * step))
+                if logistic:
+                    gain = cost * entropy(abs(old + step) / cost) - before
                 stats[DUAL, lane] += gain - tube * (abs(old + step) - abs(old))
                 stats[SQUARED_STEPS, lane] += (step * curvature) * (step * curvature)
                 stats[MOVES, lane] += 1.0

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from csvm.features.scaling.ranges import Ranges
 
 MOST_WEIGHTS = 1 << 28
+_NO_INDEX_0 = "a LIBLINEAR model has no index 0. Number features from 1, or drop --text-model."
 
 
 def with_usual_kernel(options: Options) -> Options:
@@ -56,8 +57,9 @@ def check_problem(problem: Problem, options: Options) -> None:
         return
     rows = problem.rows.to_sparse()
     for entry in np.flatnonzero(rows.indices == 0)[:1]:
-        cause = "a LIBLINEAR model has no index 0. Number features from 1, or drop --text-model."
-        raise RowError(rows.row_of_entry(entry), cause)
+        raise RowError(rows.row_of_entry(entry), _NO_INDEX_0)
+    if problem.raw_columns and problem.raw_columns.used[0] == 0:
+        raise CsvmError(_NO_INDEX_0)
     if rows.width * (len(problem.labels) if len(problem.labels) > 2 else 1) > MOST_WEIGHTS:
         raise CsvmError(
             f"a LIBLINEAR model would need a line for each index up to {rows.width - 1}. "

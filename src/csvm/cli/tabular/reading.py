@@ -61,20 +61,6 @@ def load_arrow(sparing: bool = False) -> None:
     sys.meta_path.remove(finder)
 
 
-def read_for_training(
-    path: str,
-    label: str | None,
-    id_column: str | None,
-    ignore: tuple[str, ...],
-    categories: tuple[str, ...],
-    regression: bool = False,
-    with_ids: bool = False,
-) -> "tuple[Table, Fitted]":
-    """Every row at once."""
-    table = fit_table(path, label, id_column, ignore, categories, regression)
-    return table.whole(with_ids), table.fitted
-
-
 def stream_for_training(
     path: str,
     label: str | None,
@@ -84,7 +70,7 @@ def stream_for_training(
     regression: bool = False,
     with_ids: bool = False,
     *,
-    room: int,
+    room: float,
 ) -> "tuple[Iterator[Table], Fitted]":
     """The rows in blocks, in file order, within `room` bytes. All are checked before it returns."""
     table = fit_table(path, label, id_column, ignore, categories, regression, room)

@@ -68,3 +68,7 @@ def summary(fitted: "Fitted") -> str:
     kinds = Counter(field.kind for field in fitted.encoding.fields)
     counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
     return f"Table: {fitted.row_count} rows. Columns: {counts}."
+
+
+def class_names(fitted: "Fitted | None") -> dict[float, str]:
+    return fitted.classes.names if fitted and fitted.classes else {}

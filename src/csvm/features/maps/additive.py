@@ -52,12 +52,18 @@ class Additive(Step):
     dense: bool
 
     @classmethod
-    def fit(cls, kernel: Kernel, rows: Rows, spectrum: Spectrum | None = None) -> "Additive":
+    def fit(
+        cls,
+        kernel: Kernel,
+        rows: Rows,
+        spectrum: Spectrum | None = None,
+        columns: Columns | None = None,
+    ) -> "Additive":
         """The map for raw rows, with the kernel's own spectrum unless one is given."""
         kappa, order, step = spectrum or SPECTRA[kernel.name]
         masses = 2 * step * kappa(step * np.arange(order + 1.0))
         masses[0] /= 2
-        columns = Columns.fit(rows)
+        columns = columns or Columns.fit(rows)
         dense = share_filled(rows, len(columns)) > _DENSE_SHARE
         return cls(kernel, columns, step, np.sqrt(masses).astype(np.float32), dense)
 

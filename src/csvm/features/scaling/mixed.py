@@ -42,13 +42,20 @@ class MixedScaling(Stored):
 
     @classmethod
     def fit(
-        cls, rows: Rows, chosen: np.ndarray, weights: np.ndarray, targets: np.ndarray | None
+        cls,
+        rows: Rows,
+        chosen: np.ndarray,
+        weights: np.ndarray,
+        targets: np.ndarray | None,
+        used: Columns | None = None,
+        share: float = 1.0,
     ) -> tuple[MixedScaling, MixedRows]:
         """The scaling of the `chosen` raw rows, which are in random order, and those rows.
 
-        `weights` are theirs, and so are a regression's standardised `targets`.
+        `weights` are theirs, and so are a regression's standardised `targets`. If the rows are
+        only a `share` of all that will be trained on, `used` gives the columns of all.
         """
-        used = Columns.fit(rows)
+        used = used or Columns.fit(rows)
         dense, is_text = _dense_columns(used.apply(rows[chosen[:SAMPLE_ROWS]]))
         columns, rare_columns = Columns(used.used[dense]), Columns(used.used[~dense])
         require_memory(4 * len(chosen) * len(columns), "the scaled rows", "Use --liblinear.")
@@ -57,7 +64,7 @@ class MixedScaling(Stored):
         # Some columns may be in rows of no weight alone.
         if len(rare_columns) and (part := rare_columns.apply(rows).to_sparse()[chosen]).values.size:
             normalise = targets is None and (is_text or not len(columns))
-            rare, rare_rows = SparseScaling.fit(part, _first_columns(part.width), normalise)
+            rare, rare_rows = SparseScaling.fit(part, _first_columns(part.width), normalise, share)
             rare = replace(rare, columns=rare_columns)
             if rare.gain > 1 and len(columns):  # Seldom present is no reason to be large.
                 rare_rows.values /= np.float32(rare.gain)

@@ -39,8 +39,13 @@ class SparseScaling(Step):
     gain: float = 1.0
 
     @classmethod
-    def fit(cls, rows: Rows, columns: Columns, normalise: bool) -> tuple[SparseScaling, SparseRows]:
-        """The step and the scaled rows. Unless each is normalised, their mean squared norm is 1."""
+    def fit(
+        cls, rows: Rows, columns: Columns, normalise: bool, share: float = 1.0
+    ) -> tuple[SparseScaling, SparseRows]:
+        """The step and the scaled rows. Unless each is normalised, their mean squared norm is 1.
+
+        The rows are this `share` of all that will be trained on.
+        """
         sparse = columns.apply(rows).to_sparse()
         sample = abs(sparse.values[:: max(len(sparse.values) // _SAMPLE_VALUES, 1)])
         typical = max(float(np.median(sample)), 1e-300) if len(sample) else 1.0
@@ -51,7 +56,7 @@ class SparseScaling(Step):
         power = max(power, 0.1)
         offsets, sizes = _proportions(sparse, counts, typical, power)
         factors = 1 / sizes
-        if len(columns) > len(rows) and np.mean(sample == np.rint(sample)) > 0.9:
+        if share * len(columns) > len(rows) and np.mean(sample == np.rint(sample)) > 0.9:
             # Word counts or marks: common words would dwarf the rest.
             factors *= (1 + np.log((len(rows) + 1) / (counts + 1))) ** (1 / power) / 4
         step = cls(columns, offsets, factors, _LIMIT ** (1 / power), power, normalise)
@@ -71,6 +76,7 @@ class SparseScaling(Step):
     def to_unit_range(cls, rows: Rows, columns: Columns) -> SparseScaling:
         """Divide each feature by its greatest size, which keeps signs and 0/1 values too."""
         largest = abs(columns.extremes(rows)).max(axis=0)
+        largest[largest == 0] = largest.max(initial=0)  # A sample may lack some columns.
         return cls(columns, np.zeros(0), 1 / np.maximum(largest, 1e-300), _LIMIT)
 
     def unsquashed(self, rows: Rows) -> SparseScaling:

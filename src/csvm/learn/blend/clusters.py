@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
 from csvm.features.clustering.space import SAMPLE_ROWS, Space
+from csvm.learn.blend.stacking import FEW_POSITIVES
 from csvm.learn.blend.task import BIAS, COSTS, FIRST_ROWS, Candidate, Finished, Task, walk
 from csvm.model.linear import LinearMachine
 from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
+from csvm.solvers.linear.sweeps import Whole
 
 TOLERANCE, PASSES = 0.05, 100
 TRIAL_PASSES = 5  # Enough to rank the members, in a fraction of the time.
@@ -21,7 +24,7 @@ CLEAN = 0.3  # Below this share of the targets' variance, the error is not worth
 
 def fit_linear(task: Task) -> Candidate:
     """On all the columns. C is searched where it matters most, which is among many rare ones."""
-    words, given = not task.dense.width and task.rare.width > len(task), task.settings.asked.C
+    words, given = not task.dense.width and task.rare.width > task.size, task.settings.asked.C
     # Text is nearly separable, so C matters little and two passes all but settle the score.
     fits = _Fits(task, None, None, 2 if words and task.effort == 1 else TRIAL_PASSES)
     searched = not given and (
@@ -60,8 +63,9 @@ def fit_clusters(task: Task, space: Space) -> Candidate | None:
 
 
 def _clustered(task: Task, space: Space, rough: bool = False) -> _Fits | None:
-    count = cluster_count(len(task), 2 * task.outputs, space.width)  # Half the model's room.
-    overlap = usual_overlap(len(task), count)
+    count = cluster_count(task.size, 2 * task.outputs, space.width)  # Half the model's room.
+    count = min(count, max(len(task) // 8, 2)) if task.whole else count
+    overlap = usual_overlap(task.size, count)
     found = Clusters.fit(space, task.dense, count, overlap, task.rng(30), rough)
     return found and _Fits(task, *found, TRIAL_PASSES)
 
@@ -99,10 +103,22 @@ class _Fits:
             tolerance = self.task.settings.asked.tol or TOLERANCE
             # A shorter trial's duals would save no pass.
             start = duals if len(duals) and self.passes == TRIAL_PASSES else None
-            solution = self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, start)
-            return Finished((self._machine(solution),), solution.weights[self.task.dense.width :])
+            return self.finished(self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, start))
 
-        return Candidate(name, scores, finish)
+        found, space = (
+            Candidate(name, scores, finish),
+            self.clusters.space if self.clusters else None,
+        )
+        return found._replace(on_whole=partial(_on_whole, found, space, cost, lam))
+
+    def scores(self, solution: Solution, rows: np.ndarray) -> np.ndarray:
+        task, blocks = self.task, self.blocks[rows] if self.blocks else None
+        scores = self._machine(solution).scores_with(task.dense[rows], blocks)
+        scores += task.rare[rows].dot(solution.weights[task.dense.width :])
+        return scores
+
+    def finished(self, solution: Solution) -> Finished:
+        return Finished((self._machine(solution),), solution.weights[self.task.dense.width :])
 
     def _trial(self, cost: float, lam: float) -> tuple[np.ndarray, Solution]:
         """The held-out scores, and one split's solution."""
@@ -113,10 +129,7 @@ class _Fits:
 
         def fit(split: np.ndarray) -> tuple[np.ndarray, Solution]:
             solution = self._solve(cost, lam, split, 2 * TOLERANCE, passes)
-            blocks = self.blocks[split] if self.blocks else None
-            scores = self._machine(solution).scores_with(task.dense[split], blocks)
-            scores += task.rare[split].dot(solution.weights[task.dense.width :])
-            return scores, solution
+            return self.scores(solution, split), solution
 
         if (cost, lam) not in self.tried:
             scores, solutions = zip(*thread_map(fit, task.splits), strict=True)
@@ -133,17 +146,7 @@ class _Fits:
         start: np.ndarray | None = None,
     ) -> Solution:
         task = self.task
-        # A row that far outweighs all the usual ones together would only stall descent.
-        costs = cost * np.minimum(task.weights, max(len(task), PASSES), dtype=float)
-        costs[left_out] = 0
-        if task.classes is None:
-            loss = Loss(task.targets[:, 0].astype(float), None, costs, True, task.settings.tube)
-        else:
-            loss = Loss(task.classes.astype(float), np.arange(task.outputs, dtype=float), costs)
-        rows = Expanded(task.rare, 1.0, shuffled=True)
-        if task.dense.width:
-            rare = task.rare if task.rare.width else None
-            rows = Expanded(task.dense, BIAS, self.blocks, math.sqrt(lam), True, rare=rare)
+        rows, loss = _terms(task, self.blocks, cost, lam, left_out)
         seed, trial = task.settings.seed, bool(len(left_out))
         return solve(rows, loss, tolerance, seed, passes, start, trial, not trial and start is None)
 
@@ -151,3 +154,60 @@ class _Fits:
         weights = np.ascontiguousarray(solution.weights[: self.task.dense.width])
         local = solution.local if self.clusters else None
         return LinearMachine(weights, solution.intercepts, self.clusters, local)
+
+
+def _terms(
+    task: Task, blocks: LocalBlocks | None, cost: float, lam: float, left_out: np.ndarray
+) -> tuple[Expanded, Loss]:
+    # A row that far outweighs all the usual ones together would only stall descent.
+    costs = cost * np.minimum(task.weights, max(len(task), PASSES), dtype=float)
+    costs[left_out] = 0
+    if task.classes is None:
+        loss = Loss(task.targets[:, 0].astype(float), None, costs, True, task.settings.tube)
+    else:
+        loss = Loss(task.classes.astype(float), np.arange(task.outputs, dtype=float), costs)
+    if not task.dense.width:
+        return Expanded(task.rare, 1.0, shuffled=True), loss
+    rare = task.rare if task.rare.width else None
+    return Expanded(task.dense, BIAS, blocks, math.sqrt(lam), True, rare=rare), loss
+
+
+def _on_whole(
+    sampled: Candidate, space: Space | None, cost: float, lam: float, task: Task
+) -> Candidate:
+    """Its parameters stay: as a prior, they suit any number of rows."""
+    fits = (space and _clustered(task, space)) or _Fits(task, None, None, 0)
+    tolerance, held_out = task.settings.asked.tol or TOLERANCE, task.held_out
+
+    @cache
+    def solution(hiding: bool) -> Solution:
+        assert task.whole
+        whole = Whole.of(task.whole.map(partial(_block_terms, fits.clusters, cost, lam, hiding)))
+        terms = _terms(task, fits.blocks, cost, lam, held_out[:0])
+        return solve(*terms, tolerance, task.settings.seed, PASSES, whole=whole)
+
+    # Many hidden rows would be missed in the model, and more would spoil their own scores.
+    hidden = _hidden_share(task)
+    scores = fits.scores(solution(True), held_out) if 0 < hidden <= 1 / 4 else sampled.scores
+    reused = 0 < hidden <= 1 / 25 and _has_no_rare_class(task)
+    return Candidate(sampled.name, scores, lambda _: fits.finished(solution(reused)))
+
+
+def _hidden_share(task: Task) -> float:
+    """Of all the rows, the held-out ones, with their copies and groups as one block has them."""
+    assert task.whole
+    block = task.whole[task.whole.count - 1]
+    copies = block.weights @ (block.fold_of == 0) / (block.weights.sum() or 1)
+    return len(task.held_out) / task.size + float(copies)
+
+
+def _has_no_rare_class(task: Task) -> bool:
+    """A sample is made to have a few rows of each class, which may be all that it has."""
+    return task.classes is None or np.bincount(task.classes).min() > FEW_POSITIVES
+
+
+def _block_terms(
+    clusters: Clusters | None, cost: float, lam: float, hiding: bool, block: Task
+) -> tuple[Expanded, Loss]:
+    left_out = np.flatnonzero((block.fold_of == 0) & hiding)
+    return _terms(block, clusters.blocks(block.dense) if clusters else None, cost, lam, left_out)

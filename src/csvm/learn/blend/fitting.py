@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,9 @@ def fit_blend(
     options, cost = settings.options, settings.asked.C
     asked = replace(settings.asked, C=cost and min(max(cost, 1e-30), 1e30))  # Within float32.
     settings = replace(settings, asked=asked, tube=(asked.epsilon or 0) / unit)
-    task, scaling, chosen, counts = prepare(problem, problem.targets / unit - mean / unit, settings)
+    task, scaling, chosen, counts = prepare(
+        problem.retargeted(partial(_standardised, mean, unit)), settings
+    )
     order = problem.labels.argsort().argsort() if task.outputs > 1 else np.zeros(1, np.int64)
     if len(problem.labels) == 2 and problem.labels[0] > problem.labels[1]:
         unit = -1.0
@@ -68,6 +71,10 @@ def fit_blend(
     ]
     held_out = tested[-1].held_out if tested and _scores_every_class(task) else None
     return BlendFit((), blend, options, held_out=held_out, tested=tested)
+
+
+def _standardised(mean: float, unit: float, targets: np.ndarray) -> np.ndarray:
+    return targets / unit - mean / unit
 
 
 def _scores_every_class(task: Task) -> bool:

@@ -42,7 +42,7 @@ def cluster_rows(task: Task) -> int:
     """How many rows a cluster's machine trains on, or 0 if the member is not affordable."""
     # Wide rows cost more everywhere.
     budget = FULL_SIZE_ROWS * max(task.dense.width / USUAL_WIDTH, 1)
-    size = CLUSTER_ROWS * np.sqrt(min(budget / len(task), 1) * max(task.effort / 2, 1))
+    size = CLUSTER_ROWS * np.sqrt(min(budget / task.size, 1) * max(task.effort / 2, 1))
     values = len(task) * (min(task.dense.width, 64) + 2 * task.outputs + 2)
     return int(size) if 3 * size >= CLUSTER_ROWS and values <= MOST_VALUES else 0
 

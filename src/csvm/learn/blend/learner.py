@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from csvm.learn.blend.fitting import BlendFit, fit_blend
-from csvm.learn.blend.task import BlendSettings
+from csvm.learn.blend.task import FIRST_ROWS, MORE_ROWS, BlendSettings
+from csvm.learn.footprint import Footprint
 from csvm.learn.learner import Learner
 from csvm.learn.options import Options
 from csvm.learn.preprocess import Prepared, hashed_if_asked
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 PREDICTABLE = 0.25
 """The held-out R^2 from which outlying targets are taken for real."""
+_MEMBERS_BYTES, _LEAF_BYTES = 32 << 20, 800  # For members side by side, and for a row's leaves.
 
 
 class BlendLearner(Learner[BlendSettings]):
@@ -41,8 +43,13 @@ class BlendLearner(Learner[BlendSettings]):
             if fit.held_out and _r2(fit.held_out) > PREDICTABLE:
                 return _described(fit)
             problem.warn_of_outliers()
-        tamed = replace(problem, targets=problem.winsorised_targets)
+        tamed = problem.retargeted(problem.winsoriser.__call__)
         return _described(fit_blend(tamed, settings, *problem.target_moments))
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        usual = Footprint.of(problem, copies=2, clustered=True, dense=True)
+        forested = min(MORE_ROWS * FIRST_ROWS / len(problem), 1)
+        return Footprint(usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * _LEAF_BYTES)
 
     def tune(self, problem: Problem, options: Options) -> Search:
         from csvm.learn.blend.tuning import tune

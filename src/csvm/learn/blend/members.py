@@ -21,7 +21,7 @@ Fitter = Callable[[], Sequence[Candidate | None]]
 def candidates(task: Task) -> list[Candidate]:
     """Every member that suits the task, with its held-out scores."""
     if not task.dense.width:
-        return _run([partial(_alone, fit_linear, task)])
+        return _on_whole(task, _run([partial(_alone, fit_linear, task)]))
     from csvm.learn.blend.leaves import fit_leaves, styles
 
     @cache
@@ -29,17 +29,40 @@ def candidates(task: Task) -> list[Candidate]:
         return clusters_space(task)
 
     size = FIRST_ROWS * task.effort
-    sample = task.sample(size) if len(task) > MORE_ROWS * size else task
+    sample = task.sample(size) if task.whole or len(task) > MORE_ROWS * size else task
     fitters: list[Fitter] = [partial(_smooth_members, task, sample, space)]
     for number, rivals in enumerate(styles(task) if task.outputs <= MOST_LEAF_OUTPUTS else ()):
         fitters.append(partial(_alone, fit_leaves, task, rivals, 10 + number))
     found = _run(fitters, "Training")
+    if task.whole:
+        return _on_whole(task, found)
     if sample is not task:
         weights = stack(task, [one.scores for one in found])
         for at, one in enumerate(found):
             if one.name == "clusters" and weights[at] > LEADING:
                 found[at : at + 1] = _run([partial(_alone, fit_clusters, task, space())])
     return found
+
+
+def _on_whole(task: Task, found: list[Candidate]) -> list[Candidate]:
+    """The linear or the clustered member, whichever is better, goes on to any blocks.
+
+    A sample cannot show what rare columns are worth, so with those the linear one goes first.
+    """
+    if not task.whole:
+        return found
+    members = {one.name: one for one in found}
+
+    def extend(name: str) -> None:
+        if fit := members[name].on_whole:
+            members[name] = fit(task)
+
+    if task.rare.width and "linear" in members:
+        extend("linear")
+    rivals = [name for name in ("linear", "clusters") if name in members]
+    if rivals:
+        extend(min(rivals, key=lambda name: task.loss(members[name].scores)))
+    return list(members.values())
 
 
 def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Sequence[Candidate]:
@@ -61,7 +84,8 @@ def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Seq
 
 def _is_large(task: Task) -> bool:
     """The Clustered SVM costs more than it adds until the kernel's clusters shrink, or are wide."""
-    return len(task) > 2 * FIRST_ROWS or task.dense.values.size * task.effort > MANY_VALUES
+    wide = task.dense.values.size * task.effort > MANY_VALUES
+    return bool(task.whole) or len(task) > 2 * FIRST_ROWS or wide
 
 
 def _alone(

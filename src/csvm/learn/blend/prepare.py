@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from csvm.features.scaling.mixed import MixedScaling
@@ -19,11 +22,11 @@ _MOST_COPIES = 64
 
 
 def prepare(
-    problem: Problem, targets: np.ndarray, settings: BlendSettings
+    problem: Problem, settings: BlendSettings
 ) -> tuple[Task, MixedScaling, np.ndarray, np.ndarray]:
     """The task and its scaling; and for its rows, their numbers in the problem and row weights.
 
-    A regression's `targets` are standardised.
+    A regression's targets are standardised.
     """
     rng = np.random.default_rng([settings.seed, 1])
     equals = first_equal(problem.rows)
@@ -34,7 +37,12 @@ def prepare(
     weights = (weights / usual).clip(1e-20, 1e6).astype(np.float32)
     regression = problem.task == REGRESS
     scaling, (dense, rare, _) = MixedScaling.fit(
-        problem.rows, chosen, weights, targets[chosen] if regression else None
+        problem.rows,
+        chosen,
+        weights,
+        problem.targets[chosen] if regression else None,
+        problem.columns(),
+        problem.share,
     )
     alone, copies = np.arange(len(chosen)), [joined(equals[chosen])]
     if dense.width:
@@ -45,18 +53,43 @@ def prepare(
     groupings = [np.where(natural, alone, groups) for groups in copies]
     if problem.groups is not None:
         groupings.insert(0, np.unique(problem.groups[chosen], return_inverse=True)[1])
-    if regression:
-        classes, matrix = None, targets[chosen, None].astype(np.float32)
-    else:
-        classes = problem.labels.argsort().argsort()[problem.classes[chosen]]
-        outputs = np.arange(1 if len(problem.labels) == 2 else len(problem.labels))
-        matrix = np.where(classes[:, None] == outputs, np.float32(1), np.float32(-1))
+    matrix, classes = _coded(problem, chosen)
     groups = joined(*groupings)
     if problem.groups is not None and 2 * np.bincount(groups).max() > len(groups):
         groups = joined(groupings[0])  # Copies have chained most of the user's groups together.
     fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
     task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
+    if problem.whole:
+        from csvm.learn.selection.held_out import hiding
+
+        hide = hiding(problem, chosen[task.held_out], chosen[task.fold_of < 0])
+        task.whole = problem.whole.map(partial(_block, scaling, usual, hide, settings))
     return task, scaling, chosen, row_weights
+
+
+def _coded(problem: Problem, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """A task's targets and classes."""
+    if problem.task == REGRESS:
+        return problem.targets[chosen, None].astype(np.float32), None
+    classes = problem.labels.argsort().argsort()[problem.classes[chosen]]
+    outputs = np.arange(1 if len(problem.labels) == 2 else len(problem.labels))
+    return np.where(classes[:, None] == outputs, np.float32(1), np.float32(-1)), classes
+
+
+def _block(
+    scaling: MixedScaling,
+    usual: float,
+    hide: Callable[[Problem], Problem],
+    settings: BlendSettings,
+    block: Problem,
+) -> Task:
+    """A block as its sample was prepared, but with no rows merged."""
+    every = np.arange(len(block))
+    (dense, rare, trend), (targets, classes) = scaling.apply(block.rows), _coded(block, every)
+    targets -= np.reshape(trend, (-1, 1))
+    weights = (block.weights / usual).clip(max=1e6).astype(np.float32)
+    fold_of = np.where(hide(block).row_weights == 0, 0, -1)
+    return Task(dense, rare, targets, classes, weights, every, fold_of, settings)
 
 
 def _with_natural_repeats(

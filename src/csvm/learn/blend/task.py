@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from csvm.learn.learner import Settings
 from csvm.learn.problem import HeldOutScores
 from csvm.model.machine import Machine
 from csvm.rows import DenseRows, SparseRows
+
+if TYPE_CHECKING:
+    from csvm.base.blocks.lazy import Blocks
 
 FIRST_ROWS = 30_000  # That a member trains on while it has yet to earn a weight.
 LEADING, MORE_ROWS = 0.3, 8  # From this weight on, it is worth the time of so many times more.
@@ -41,9 +44,15 @@ class Task:
     fold_of: np.ndarray  # int64 (rows,): each row's fold, or -1 if it is never held out
     settings: BlendSettings
     on_candidate: Callable[[Candidate], None] | None = None
+    whole: Blocks[Task] | None = None  # As in `Problem`. A block marks the same held-out rows.
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def size(self) -> int:
+        """The number of rows, in memory or not."""
+        return self.whole.rows if self.whole else len(self)
 
     @property
     def outputs(self) -> int:
@@ -74,7 +83,7 @@ class Task:
 
     def sample(self, count: int) -> Task:
         """The first rows, with the same held-out ones."""
-        rows = np.union1d(np.arange(count), self.held_out)
+        rows = np.union1d(np.arange(min(count, len(self))), self.held_out)
         return Task(
             self.dense[rows], self.rare[rows], self.targets[rows],
             None if self.classes is None else self.classes[rows], self.weights[rows],
@@ -111,6 +120,7 @@ class Candidate(NamedTuple):
     scores: np.ndarray  # (held-out rows, outputs), each from a fit without its fold
     finish: Callable[[float], Finished]  # Fits all the rows, given the member's weight.
     seconds: float = 0.0
+    on_whole: Callable[[Task], Candidate] | None = None  # The same, on a task's blocks.
 
 
 def median(values: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from csvm.learn.clustered.machine import machines, settle_clusters, usual_count, wants_no_clusters
 from csvm.learn.clustered.pilot import Pilot
 from csvm.learn.clustered.scaling import scaled
+from csvm.learn.footprint import Footprint
 from csvm.learn.learner import Fit, Learner
 from csvm.learn.one_vs_rest import SvmSettings, settle_svm
 from csvm.learn.options import DISTANCES, Options, seed_of
@@ -44,6 +45,9 @@ class ClusteredLearner(Learner[SvmSettings]):
     def fit_path(self, problem: Problem, path: Sequence[SvmSettings]) -> Iterator[Fit]:
         for settings, machine in zip(path, machines(problem, path, prepared=True), strict=True):
             yield Fit((), machine, settings.options)
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        return Footprint.of(problem, copies=2, clustered=options.clusters != 1, dense=True)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
         from csvm.learn.selection.space import Axis, SearchSpace, cost_axis, epsilon_axes

@@ -62,8 +62,8 @@ def settle_clusters(
     if lam == 0:
         return plain
     space = pilot.space(distance)
-    count = count or usual_count(problem, space, len(problem))
-    overlap = options.overlap or usual_overlap(len(problem), count)
+    count = count or usual_count(problem, space, problem.size)
+    overlap = options.overlap or usual_overlap(problem.size, count)
     return ClusteredSettings(
         **vars(svm), clusters=count, overlap=overlap, lam=lam, distance=distance, space=space
     )

@@ -14,7 +14,8 @@ from csvm.learn.exact.checks import check_lone_rows, check_solution, warn_if_lon
 from csvm.learn.exact.duals import Log
 from csvm.learn.exact.pairs import Pairs, Solution
 from csvm.learn.exact.probability import density_marks, held_out_scores, pairwise_sigmoids
-from csvm.learn.exact.settings import TOLERANCE, ExactSettings, settle
+from csvm.learn.exact.settings import TOLERANCE, ExactSettings, cache_bytes, settle
+from csvm.learn.footprint import WORKING_BYTES, Footprint
 from csvm.learn.kernels import before_scaling, kernel_for, scaled_for_kernel
 from csvm.learn.learner import Fit, Learner
 from csvm.learn.options import NU_SVC, NU_SVR, ONE_CLASS_SVM, Options, added_parts, seed_of
@@ -39,6 +40,20 @@ class ExactLearner(Learner[ExactSettings]):
         if options.probability and problem.task == CLASSIFY and not problem.has_one_class:
             check_lone_rows(problem)
 
+    def obstacle(self, options: Options) -> str | None:
+        if options.clusters in (None, 1):
+            return (
+                "one exact kernel machine needs them all at once. Add -k auto, or --map nystroem."
+            )
+        return super().obstacle(options)
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        """With clusters, each row may become a support vector in two."""
+        usual = Footprint.of(problem, 3 if options.clusters in (None, 1) else 5, dense=True)
+        return Footprint(
+            WORKING_BYTES + cache_bytes(options), usual.per_row + 40 * len(problem.labels)
+        )
+
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         if _learns_metric(options):
             return _in_learned_metric(problem, options)
@@ -58,9 +73,16 @@ class ExactLearner(Learner[ExactSettings]):
             from csvm.learn.exact.clusters import Cells
 
             if cells := Cells.of(problem, path[0]):
-                yield from cells.fit_path(path)
+                if problem.whole:
+                    from csvm.learn.exact.streamed import fit_streamed
+
+                    yield from (fit_streamed(cells, settings) for settings in path)
+                else:
+                    yield from cells.fit_path(path)
                 return
             path = [replace(settings, clusters=1) for settings in path]
+        if problem.whole:
+            raise CsvmError("the rows do not fit in memory, and make but one cluster for -k.")
         pairs, solution = Pairs.of(problem, path[0]), None
         warn_if_long(pairs, path[0])
         pairs = pairs.keeping_values(len(path))

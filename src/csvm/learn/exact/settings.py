@@ -8,7 +8,7 @@ from csvm.base.errors import CsvmError
 from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.learn.kernels import kernel_for
 from csvm.learn.learner import Settings
-from csvm.learn.options import C_SVC, EPSILON_SVR, KERNEL_ONLY, NU_SVC, NU_SVR, Options
+from csvm.learn.options import C_SVC, EPSILON_SVR, KERNEL_ONLY, NU_SVC, NU_SVR, Options, bytes_in
 from csvm.learn.problem import Problem
 from csvm.solvers.smo.cache import CacheBudget
 
@@ -32,6 +32,11 @@ class ExactSettings(Settings):
     budget: CacheBudget
     most_steps: float = np.inf  # For each dual, if fewer than the solver's own limit.
 
+    @property
+    def calibrates(self) -> bool:
+        """Whether pairs of classes get sigmoids."""
+        return bool(self.asked.probability) and self.svm_type in (C_SVC, NU_SVC)
+
 
 def settle(problem: Problem, options: Options) -> ExactSettings:
     """Refuses what this kind of SVM cannot do with these rows."""
@@ -48,7 +53,7 @@ def settle(problem: Problem, options: Options) -> ExactSettings:
         epsilon=0.1 if options.epsilon is None else options.epsilon,
         tol=options.tol or TOLERANCE,
         clusters=_cluster_count(problem, options),
-        budget=CacheBudget((options.cache_size or _DEFAULT_MEGABYTES) * 2.0**20),
+        budget=CacheBudget(cache_bytes(options)),
     )
     if options.clusters not in (None, 1):
         if svm_type in KERNEL_ONLY:
@@ -62,10 +67,18 @@ def settle(problem: Problem, options: Options) -> ExactSettings:
     return settings
 
 
+def cache_bytes(options: Options) -> float:
+    """-m, within a quarter of --memory."""
+    size = (options.cache_size or _DEFAULT_MEGABYTES) * 2.0**20
+    return size if options.memory is None else min(size, bytes_in(options.memory) / 4)
+
+
 def _cluster_count(problem: Problem, options: Options) -> int:
     if options.clusters != "auto":
         return int(options.clusters or 1)
-    count = len(problem) // ROWS_PER_CLUSTER
+    count = problem.size // ROWS_PER_CLUSTER
+    if problem.whole:
+        return max(count, _FEWEST_CLUSTERS)
     return count if count >= _FEWEST_CLUSTERS else 1
 
 

@@ -1,6 +1,7 @@
 """LIBLINEAR's solvers as a mode."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.linear import LinearMachine
 from csvm.model.metrics import OF_PROBABILITIES
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
+from csvm.rows import DenseRows, Rows
 from csvm.solvers.linear.design import Design, dense_if_full
 
 DEFAULT_SOLVER, COST, EPSILON, NU = 1, 1.0, 0.1, 0.5
@@ -52,6 +54,15 @@ class LinearLearner(Learner[LinearSettings]):
         solver = SOLVERS.get(solver_number(options))
         return super().gives_probabilities(options) or bool(solver and solver.loss == LOGISTIC)
 
+    def obstacle(self, options: Options) -> str | None:
+        if not SOLVERS[number := solver_number(options)].takes_blocks:
+            return (
+                f"-s {number} needs them all at once. Use -s 0 to 3, 7 or 11 to 13, or fewer rows."
+            )
+        if options.free_bias:
+            return "-R needs them all at once. Leave it out."
+        return super().obstacle(options)
+
     def prepare(self, problem: Problem, options: Options) -> Prepared:
         return scaled_if_asked(hashed_if_asked(Prepared((), problem, options)), linear=True)
 
@@ -71,12 +82,15 @@ class LinearLearner(Learner[LinearSettings]):
 
     def fit_path(self, problem: Problem, path: Sequence[LinearSettings]) -> Iterator[Fit]:
         """Each fit starts from the one before."""
-        columns, asked, solver = Columns.fit(problem.rows), path[0].asked, path[0].solver
+        columns, asked, solver = problem.columns(), path[0].asked, path[0].solver
+        width = problem.rows.width
         rows = dense_if_full(columns.apply_all(problem.rows).astype(float))
+        if problem.whole:
+            problem = problem.then(partial(_as_numbers, columns, isinstance(rows, DenseRows)))
         bias = -1 if asked.bias is None else asked.bias
         constant = 1 if problem.task == ONE_CLASS else max(bias, 0)  # -rho is its weight.
         design = Design(rows, constant, asked.free_bias, path[-1].C * problem.weights.max())
-        features = max(problem.rows.width - 1, 0) + (bias >= 0)
+        features = max(width - 1, 0) + (bias >= 0)
         for settings, answers in zip(path, solver.method(design, problem, path), strict=True):
             if not (converged := all(answer.converged for answer in answers)):
                 warn(
@@ -91,3 +105,7 @@ class LinearLearner(Learner[LinearSettings]):
             if solver.loss == LOGISTIC:
                 fit.calibration = Sigmoids(-np.ones(len(answers)), np.zeros(len(answers)))
             yield fit
+
+
+def _as_numbers(columns: Columns, dense: bool, rows: Rows) -> Rows:
+    return DenseRows(columns.to_array(rows, float)) if dense else columns.apply(rows).astype(float)

@@ -9,16 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from csvm.learn.learner import Settings
-from csvm.learn.one_vs_rest import positives
+from csvm.learn.one_vs_rest import positives, whole_of
 from csvm.learn.problem import Problem
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.solvers.linear.design import Design
-from csvm.solvers.linear.dual import MAX_PASSES, Expanded, Loss
+from csvm.solvers.linear.dual import MAX_PASSES, Expanded, Loss, solve
 from csvm.solvers.linear.hybrid import descend_then_newton, with_bias
 from csvm.solvers.linear.newton import Primal, minimise
 
@@ -26,6 +28,7 @@ LOGISTIC, SQUARED, HINGE = "logistic", "squared hinge", "hinge"
 GAP, SMALLEST_GAP = 9e-4, 1e-12
 """The relative duality gap at the default -e: it keeps the objective within 0.1% of the best."""
 _NARROW_GAP = 1e-7  # With the exact Hessian, these further digits cost about one step.
+_MILD_CONDITION = 1e4
 _DUAL_PASSES, _SEPARABLE_PASSES = 40, 400
 
 Answers = Iterator[list[Primal]]
@@ -54,15 +57,26 @@ class LinearSettings(Settings):
 
 
 def _loss(problem: Problem, settings: LinearSettings) -> Loss:
-    costs, squared = settings.C * problem.weights, settings.solver.loss == SQUARED
+    costs, kind = settings.C * problem.weights, settings.solver.loss
+    squared = kind == SQUARED
     if problem.task == REGRESS:
         return Loss(np.ascontiguousarray(problem.targets), None, costs, squared, settings.epsilon)
     # Among more than two classes, -w weights a class only in its own problem.
     rest = settings.C * problem.row_weights if len(problem.labels) > 2 else None
-    return Loss(problem.classes.astype(float), positives(problem), costs, squared, 0.0, rest)
+    return Loss(
+        problem.classes.astype(float),
+        positives(problem),
+        costs,
+        squared,
+        0.0,
+        rest,
+        kind == LOGISTIC,
+    )
 
 
 def _l2(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
+    if problem.whole:
+        return _in_blocks(design, problem, path)
     by_newton = design.narrow or design.free_bias or path[0].solver.loss == LOGISTIC
     return (_newton if by_newton else _dual_descent)(design, problem, path)
 
@@ -79,20 +93,39 @@ def _newton(design: Design, problem: Problem, path: Sequence[LinearSettings]) ->
         yield answers
 
 
+def _precision(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> type:
+    """Single precision halves what a sweep fetches. It has the digits unless rows are unscaled."""
+    conditions = [one.C * problem.weights.max() * design.norms.max() for one in path]
+    mild = min(conditions) > 1 / _MILD_CONDITION and max(conditions) < _MILD_CONDITION
+    return np.float32 if mild and path[0].gap == GAP and design.norms.max() < 1e12 else np.float64
+
+
 def _dual_descent(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
     # Up to twice as many rows as features can be separated, whatever their labels (Cover, 1965).
     separable = problem.task == CLASSIFY and len(design.rows) <= 3 * design.width
-    rows, duals = Expanded(design.rows, design.bias, separable=separable), None
+    real = _precision(design, problem, path)
+    rows, duals = Expanded(design.rows.astype(real), design.bias, separable=separable), None
     passes = _SEPARABLE_PASSES if separable else _DUAL_PASSES
     if design.width > len(design.rows):  # The dual is well conditioned, and the primal is not.
         passes = MAX_PASSES
     for one in path:
-        found, supports = descend_then_newton(
+        found = descend_then_newton(
             rows, _loss(problem, one), one.gap, one.seed, passes, duals, True, one.violation
         )
         duals, weights = found.duals, with_bias(found, rows.bias)
-        figures = weights, found.objectives, found.passes, supports, found.converged
+        figures = weights, found.objectives, found.passes, found.supports, found.converged
         yield [Primal(*its) for its in zip(*figures, strict=True)]
+
+
+def _in_blocks(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
+    """Newton's method would read every block for each of its many products."""
+    problem = problem.then(methodcaller("astype", _precision(design, problem, path)))
+    rows = Expanded(problem.rows, design.bias)
+    for one in path:
+        whole, loss = whole_of(problem, rows, partial(_loss, settings=one)), _loss(problem, one)
+        found = solve(rows, loss, one.gap, one.seed, violation=one.violation, whole=whole)
+        figures = with_bias(found, rows.bias), found.objectives, found.passes, found.supports
+        yield [Primal(*its) for its in zip(*figures, found.converged, strict=True)]
 
 
 def _l1(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
@@ -137,6 +170,10 @@ class Solver(NamedTuple):
     def searchable(self) -> bool:
         """Whether -C applies."""
         return self.primal and self.method is _l2
+
+    @property
+    def takes_blocks(self) -> bool:
+        return self.method is _l2
 
     def log(self, answer: Primal, features: int) -> list[str]:
         """LIBLINEAR's lines for one answer. It counts a bias among the `features`."""

@@ -12,6 +12,7 @@ from csvm.base.errors import CsvmError
 from csvm.features.kernels.defaults import settle_kernel
 from csvm.features.maps.hashing import Hashing
 from csvm.learn.clustered.machine import machines, settle_clusters
+from csvm.learn.footprint import Footprint
 from csvm.learn.kernels import kernel_for, scaled_for_kernel
 from csvm.learn.learner import Fit, Learner
 from csvm.learn.maps.choice import EXACT, choose_map, in_target_units
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from csvm.learn.selection.space import SearchSpace
 
 TOLERANCE = 0.01
+_PROBED_ROWS = 200
 
 
 @dataclass(eq=False, kw_only=True)
@@ -75,12 +77,27 @@ class MapLearner(Learner[MappedSettings]):
         return next(self.fit_path(problem, [settings]))
 
     def fit_path(self, problem: Problem, path: Sequence[MappedSettings]) -> Iterator[Fit]:
-        mapped = map_rows(path[0].row, problem.rows, path[0].mapping)
+        mapped = map_rows(path[0].row, problem, path[0].mapping)
         for settings in path:
-            machine, options = fit_mapped(replace(problem, rows=mapped.rows), settings.options)
+            machine, options = fit_mapped(mapped.problem, settings.options)
             if mapped.basis is not None:
                 machine = _folded(machine, mapped.basis)
             yield Fit(mapped.steps, machine, options)
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        """A map's width is known, or else shows on a few rows."""
+        if components := options.components or MAPS[str(options.map)].components:
+            size, weights = 4.0 * components, components
+            fixed = 4 * components * min(problem.rows.width, len(problem.columns()))
+            fixed += 40 * components**2 * (options.map == "nystroem")
+        else:
+            some = problem.part(np.arange(0, len(problem), len(problem) // _PROBED_ROWS + 1))
+            _, some, options = self.prepare(some, options)
+            settings = self.settle(some, options)
+            rows = map_rows(settings.row, some, settings.mapping).rows
+            size, weights, fixed = 4 * rows.nbytes / len(rows), rows.width, 0
+        usual = Footprint.of(problem, 2, clustered=options.clusters not in (None, 1), width=weights)
+        return Footprint(usual.fixed + fixed, usual.per_row + 1.2 * size)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
         from csvm.learn.selection.space import SearchSpace, cost_axis, epsilon_axes, gamma_axes

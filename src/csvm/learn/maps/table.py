@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from csvm.features.maps.quadratic import Quadratic
 from csvm.features.step import Step
 from csvm.learn.kernels import kernel_for
 from csvm.learn.options import Options
+from csvm.learn.problem import Problem
 from csvm.rows import Rows
 
 _DENSE_QUADRATIC = 0.5  # From this share of non-zeros, a matrix of all products is quicker.
@@ -26,15 +29,21 @@ class Mapped:
     """Fitted steps with the training rows under them."""
 
     steps: tuple[Step, ...]
-    rows: Rows
+    problem: Problem
     basis: np.ndarray | None = None  # If `rows` are the steps' output times this matrix.
 
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows
+
     def then(self, step: Step | None) -> "Mapped":
-        return self if step is None else Mapped((*self.steps, step), step.apply_all(self.rows))
+        return (
+            self if step is None else Mapped((*self.steps, step), self.problem.then(step.apply_all))
+        )
 
     def compacted(self) -> "Mapped":
         """With only the columns in use."""
-        return self.then(Columns.fit(self.rows))
+        return self.then(self.problem.columns())
 
 
 class MapSettings(NamedTuple):
@@ -63,7 +72,9 @@ def _identity(mapped: Mapped, settings: MapSettings) -> Mapped:
 
 
 def _additive(mapped: Mapped, settings: MapSettings) -> Mapped:
-    mapped = mapped.then(additive.Additive.fit(settings.kernel, mapped.rows))
+    mapped = mapped.then(
+        additive.Additive.fit(settings.kernel, mapped.rows, None, mapped.problem.columns())
+    )
     return _identity(mapped, settings) if settings.hashing else mapped
 
 
@@ -75,7 +86,9 @@ def _fourier(mapped: Mapped, settings: MapSettings) -> Mapped:
 def _nystroem(mapped: Mapped, settings: MapSettings) -> Mapped:
     step = Nystroem.fit(settings.kernel, mapped.rows, settings.components, settings.rng())
     basis = step.basis()
-    return Mapped((*mapped.steps, step), step.features(mapped.rows, basis), basis)
+    return Mapped(
+        (*mapped.steps, step), mapped.problem.then(partial(step.features, basis=basis)), basis
+    )
 
 
 def _power_set(mapped: Mapped, settings: MapSettings) -> Mapped:
@@ -117,9 +130,9 @@ MAPS = {
 }
 
 
-def map_rows(row: Map, rows: Rows, settings: MapSettings) -> Mapped:
+def map_rows(row: Map, problem: Problem, settings: MapSettings) -> Mapped:
     """Fit a map. The mapped rows are float32."""
     mapped = row.fit(
-        Mapped((), rows).then(settings.hashing if row.hashes_first else None), settings
+        Mapped((), problem).then(settings.hashing if row.hashes_first else None), settings
     )
-    return replace(mapped, rows=mapped.rows.astype(np.float32))
+    return replace(mapped, problem=mapped.problem.then(methodcaller("astype", np.float32)))

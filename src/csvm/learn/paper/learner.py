@@ -9,7 +9,7 @@ import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.features.clustering.paper import PaperBlocks
-from csvm.features.columns import Columns
+from csvm.learn.footprint import Footprint
 from csvm.learn.learner import Fit, Learner
 from csvm.learn.one_vs_rest import SvmSettings, fit_machine, settle_svm
 from csvm.learn.options import KERNEL_ONLY, Options
@@ -44,15 +44,19 @@ class PaperLearner(Learner[PaperSettings]):
         return PaperSettings(**vars(svm), clusters=count, lam=options.lam or LAMBDA)
 
     def fit(self, problem: Problem, settings: PaperSettings) -> Fit:
-        columns = Columns.fit(problem.rows)
-        rows = columns.apply_all(problem.rows)
-        rng = np.random.default_rng(settings.seed)
+        columns = problem.columns()
+        problem = problem.then(columns.apply_all)
+        rows, rng = problem.rows, np.random.default_rng(settings.seed)
         blocks = PaperBlocks.fit(rows, min(settings.clusters, len(rows)), settings.lam, rng)
-        expanded = blocks.apply_all(rows)
+        problem = problem.then(blocks.apply_all)
         # Sparse rows leave most of each block empty, and only what is used gets a weight.
-        used = Columns.fit(expanded)
-        machine = fit_machine(Expanded(used.apply_all(expanded)), problem, settings)
+        used = problem.columns()
+        problem = problem.then(used.apply_all)
+        machine = fit_machine(Expanded(problem.rows), problem, settings)
         return Fit((columns, blocks, used), machine, settings.options)
+
+    def footprint(self, problem: Problem, options: Options) -> Footprint:
+        return Footprint.of(problem, copies=7)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
         from csvm.learn.selection.space import Axis

@@ -5,11 +5,12 @@ from functools import cache, partial
 
 import numpy as np
 
+from csvm.base.errors import rows_numbered
 from csvm.base.parallel import thread_map
 from csvm.learn.options import Options, seed_of
 from csvm.learn.problem import HeldOutScores, Problem
-from csvm.learn.selection.folds import of_classes_in_one_fold
-from csvm.learn.selection.held_out import predict_rows
+from csvm.learn.selection.folds import of_classes_in_one_fold, others
+from csvm.learn.selection.held_out import hiding, predict_rows
 from csvm.learn.selection.platt import fit_sigmoid
 from csvm.learn.selection.scoring import widened
 from csvm.learn.selection.threshold import best_threshold
@@ -69,6 +70,23 @@ def held_out_scores(
     if problem.task != REGRESS and len(unseen := of_classes_in_one_fold(problem, folds)):
         scores[unseen] = predict_rows(Model.scores, problem, final, unseen)
     return HeldOutScores(problem, scores)
+
+
+def scores_of_one_fold(
+    fit: Callable[[Problem], Model], problem: Problem, folds: list[np.ndarray]
+) -> HeldOutScores:
+    """For a sample's first fold, by a fit to the rest of the whole. It has rows of every class."""
+    assert problem.whole
+    tested = folds[0]
+    kept = others(folds, 0) if len(folds) > 1 else tested
+    if problem.task != REGRESS:  # As in `held_out_scores`, a class is better seen than absent.
+        lone = of_classes_in_one_fold(problem, folds)
+        kept, tested = np.union1d(kept, lone), np.union1d(tested, lone)
+    whole = problem.whole.map(hiding(problem, np.setdiff1d(tested, kept), kept))
+    with rows_numbered(kept):
+        model = fit(problem.subset(kept).as_sample_of(whole, problem.raw_columns))
+    scores = predict_rows(partial(_scores, problem.labels), problem, model, tested)
+    return HeldOutScores(problem.part(tested), scores)
 
 
 def _scores(labels: np.ndarray, model: Model, rows: Rows) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -87,6 +88,23 @@ def held_out_path(
         with rows_numbered(split.test):
             result = predict(fitted, rows)
         yield result
+
+
+def hiding(sample: Problem, tested: np.ndarray, kept: np.ndarray) -> Callable[[Problem], Problem]:
+    """What takes the weight from the sample's `tested` rows in a block, with copies and groups.
+
+    A row that also occurs among the `kept` ones is common, and stays.
+    """
+    keys = [sample.rows.fingerprints()] + ([] if sample.groups is None else [sample.groups])
+    return partial(_without, [np.setdiff1d(some[tested], some[kept]) for some in keys])
+
+
+def _without(hidden: list[np.ndarray], block: Problem) -> Problem:
+    weights = block.row_weights
+    for keys, own in zip(hidden, (block.rows.fingerprints(), block.groups), strict=False):
+        if own is not None and len(keys):
+            weights = weights * (keys.take(keys.searchsorted(own), mode="clip") != own)
+    return replace(block, row_weights=weights)
 
 
 def predict_rows(

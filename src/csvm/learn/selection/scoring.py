@@ -22,13 +22,18 @@ class OutOfFold:
 
     def tally(self, truth: np.ndarray, problem: Problem | Model) -> ClassTally | RegressionTally:
         """What any score of these predictions is read from."""
-        if problem.task == REGRESS:
-            errors = RegressionTally()
-            errors.add(truth, self.values)
-            return errors
-        counts = ClassTally(problem.labels)
-        counts.add(truth, self.values, self.class_scores, self.probabilities)
-        return counts
+        self.add_to(tally := empty_tally(problem), truth)
+        return tally
+
+    def add_to(self, tally: ClassTally | RegressionTally, truth: np.ndarray) -> None:
+        if isinstance(tally, RegressionTally):
+            tally.add(truth, self.values)
+        else:
+            tally.add(truth, self.values, self.class_scores, self.probabilities)
+
+
+def empty_tally(problem: Problem | Model) -> ClassTally | RegressionTally:
+    return RegressionTally() if problem.task == REGRESS else ClassTally(problem.labels)
 
 
 @dataclass(eq=False)

@@ -14,16 +14,14 @@ def descend_then_newton(
     start: np.ndarray | None = None,
     keep_duals: bool = False,
     violation: float = 0.0,
-) -> tuple[Solution, np.ndarray]:
+) -> Solution:
     """As `dual.solve`, for rows with no blocks. Newton's method finishes what that leaves unsolved.
 
-    Its steps count as passes, and the duals stay those of the descent. With `keep_duals`, the
-    second result is each problem's number of support vectors.
+    Its steps count as passes, and the duals stay those of the descent.
     """
     solution = solve(
         rows, loss, tolerance, seed, max_passes, start, keep_duals, violation=violation
     )
-    supports = np.count_nonzero(solution.duals, axis=0)
     if len(left := np.flatnonzero(~solution.converged)):
         from csvm.solvers.linear.design import Design
         from csvm.solvers.linear.newton import minimise
@@ -33,10 +31,11 @@ def descend_then_newton(
         for number, answer in zip(left, answers, strict=True):
             solution.weights[:, number] = answer.weights[:-1]
             solution.intercepts[number] = rows.bias * answer.weights[-1]
-            solution.objectives[number], supports[number] = answer.objective, answer.support
+            solution.objectives[number] = answer.objective
+            solution.supports[number] = answer.support
             solution.passes[number] = max_passes + answer.steps
             solution.converged[number] = answer.converged
-    return solution, supports
+    return solution
 
 
 def with_bias(solution: Solution, bias: float) -> np.ndarray:

@@ -1,0 +1,134 @@
+"""A training set on disk, in random order, with what is known of all its rows."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from csvm.base.blocks.lazy import Blocks, Recipe
+from csvm.base.blocks.scratch import DiskList
+from csvm.features.columns import Columns
+from csvm.files.table import Table, place_in
+from csvm.learn.large.runs import Runs
+from csvm.learn.problem import Problem
+from csvm.rows import SparseRows, stack_sparse
+
+KEY, LINE, LABEL, WEIGHT, GROUP = range(5)
+"""A row's record. Its key is a random number from 0 to 1."""
+_ROWS_OF_EACH_CLASS = 8
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(eq=False)
+class Part:
+    rows: SparseRows
+    records: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray) -> Part:
+        return Part(self.rows[chosen], self.records[chosen])
+
+    def field(self, number: int) -> np.ndarray:
+        return np.ascontiguousarray(self.records[:, number])
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self.records[:, LINE].astype(np.int64)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.field(LABEL)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.field(WEIGHT)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.field(GROUP).view(np.int64) if self.records.shape[1] > GROUP else None
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """Each row's fold: a hash of its group, or else of its key."""
+        bits = self.field(KEY if self.groups is None else GROUP).view(np.uint64)
+        mixed, half = (bits + np.uint64(seed)) * _MIXER, np.uint64(32)
+        return ((mixed ^ mixed >> half) * _MIXER >> half) * np.uint64(count) >> half
+
+
+Keep = Callable[[Part], np.ndarray]
+"""Says which rows are wanted."""
+
+
+class Source:
+    """Rows are added in the file's order. Neither that nor how they are cut changes any block."""
+
+    def __init__(
+        self, name: str, unit: str, seed: int, has_classes: bool, has_groups: bool
+    ) -> None:
+        self.name, self.unit, self._has_classes = name, unit, has_classes
+        self._runs, self._rng = Runs(GROUP + has_groups), np.random.default_rng([seed, 40])
+        self._ids: DiskList[list[str] | None] = DiskList()
+        self.columns, self.bytes, self.blocks = Columns(np.zeros(0, np.int32)), 0, 0
+        self.class_sizes: dict[float, float] = defaultdict(float)
+        # Every sample has the first few rows of each class, with a weight and without.
+        self._firsts: list[Part] = []
+        self._taken: Counter[tuple[float, bool]] = Counter()
+
+    def __len__(self) -> int:
+        return self._runs.rows
+
+    def add(self, table: Table, weights: np.ndarray, groups: np.ndarray | None) -> None:
+        fields = [self._rng.random(len(table)), table.lines, table.labels, weights]
+        fields += [] if groups is None else [groups.view(np.float64)]
+        part = Part(table.rows, np.column_stack(fields))
+        self._runs.add(part.rows, part.records)
+        self._ids.append(table.ids)
+        self.bytes += table.nbytes
+        self.columns = self.columns.joined(Columns.fit(table.rows))
+        labels = table.labels if self._has_classes else np.zeros(len(table))
+        for weighted in (False, True):
+            rows = np.flatnonzero((weights > 0) == weighted)
+            values, sizes = np.unique(labels[rows], return_counts=True)
+            members = np.split(rows[np.argsort(labels[rows], kind="stable")], sizes.cumsum()[:-1])
+            for label, own in zip(values.tolist(), members, strict=False):
+                self.class_sizes[label] += float(weights[own].sum())
+                if len(own := own[: _ROWS_OF_EACH_CLASS - self._taken[label, weighted]]):
+                    self._taken[label, weighted] += len(own)
+                    self._firsts.append(part[own])
+
+    def cut(self, blocks: int) -> None:
+        self.blocks = blocks
+        self._runs.cut(np.arange(blocks + 1) / blocks)
+
+    def sample(self, blocks: int) -> Part:
+        """The rows of the first blocks and a few of every class, in the file's order."""
+        parts = [Part(*self._runs.gather(0, blocks, LINE)), *self._firsts]
+        rows = stack_sparse([part.rows for part in parts])
+        rows.width = self._runs.width
+        joined, parts = Part(rows, np.vstack([part.records for part in parts])), []
+        return joined[np.unique(joined.lines, return_index=True)[1]]
+
+    def table_of(self, part: Part) -> Table:
+        qids = np.broadcast_to(np.int64(-1), len(part.rows))
+        return Table(self.name, part.rows, part.labels, qids, part.lines, self.unit)
+
+    def whole(self, task: str, keep: Keep | None = None, share: float = 1.0) -> Blocks[Problem]:
+        """The rows that are kept, which are about this `share`. They have no classes yet."""
+        load = partial(self._block, task, keep)
+        return Blocks(
+            self.blocks, round(share * len(self)), load, Recipe(place_in(self.name, self.unit))
+        )
+
+    def _block(self, task: str, keep: Keep | None, number: int) -> tuple[Problem, np.ndarray]:
+        part = Part(*self._runs.gather(number, number + 1))
+        part = part[np.flatnonzero(keep(part))] if keep else part
+        none = np.zeros(0), np.zeros(len(part.rows), np.int64), np.ones(1)
+        problem = Problem(task, part.rows, part.labels, part.weights, *none, part.groups)
+        return problem, part.lines
+
+    def in_file_order(self) -> Iterator[tuple[Part, list[str] | None]]:
+        """With a table's ids."""
+        for number, ids in enumerate(self._ids):
+            yield Part(*self._runs.run(number, LINE)), ids
