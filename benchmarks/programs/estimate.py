@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -69,10 +70,19 @@ def read_pair(dense):
     return train, targets, test
 
 
+def warm_up(model, like):
+    """On a few made-up rows, so that no tool's imports and thread pools count as fitting."""
+    rows = np.random.default_rng(0).random((40, 2), np.float32)
+    rows = rows if isinstance(like, np.ndarray) else type(like)(rows, dtype=like.dtype)
+    model.fit(rows, np.arange(40.0) % 2)
+    model.predict(rows)
+
+
 def main(tool, expression):
-    model = eval(expression, {}, Names(tool=tool, Multicore=Multicore))
-    wants_sparse = expression.startswith("Multicore")
-    train, targets, test = read_pair(dense=not wants_sparse)
+    make = partial(eval, expression, {}, Names(tool=tool, Multicore=Multicore))
+    train, targets, test = read_pair(dense=not expression.startswith("Multicore"))
+    warm_up(make(), train)
+    model = make()
     Path("fitting").touch()
     started = time.perf_counter()
     model.fit(train, targets)
