@@ -1,6 +1,6 @@
 """The summaries of the full table, as Markdown."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean, geometric_mean
 
 from benchmarks.cases import ALTERNATIVES
@@ -16,6 +16,7 @@ PEERS = {
     "LightGBM": "LightGBM",
     "CatBoost": "CatBoost",
 }
+BOOSTERS = "LightGBM", "CatBoost"
 SHOWN_UNSEEN, SHOWN_LOSSES = 4, 6
 NO_ERROR = 100.5  # The half point keeps nearly perfect sets from ruling a mean of ratios.
 
@@ -87,32 +88,44 @@ def headline(rows: list[Row]) -> str:
             first, peers = group[0], {tool(row.peer): _theirs(row) for row in group if row.peer}
             cells = [peers.get(name, "not run") for name in PEERS]
             lines.append([first.data, f"{first.rows:,.0f}", _ours(first), *cells])
-    return _table(["Data", "Rows", "csvm", *PEERS.values()], lines)
+    table = _table(["Data", "Rows", "csvm", *PEERS.values()], lines)
+    return "\n".join([table, "", *_in_words(rows)])
+
+
+def _scored(rows: list[Row], source: str, peer: str) -> list[Row]:
+    beside = (row for row in rows if (row.case, row.source) == (ALTERNATIVES, source))
+    return [row for row in beside if row.lead is not None and tool(row.peer) == peer]
+
+
+def _error_ratio(rows: list[Row]) -> str:
+    ratios = ((NO_ERROR - row.score) / (NO_ERROR - row.peer_score) for row in rows)
+    return f"{geometric_mean(ratios):.2f}"
+
+
+def _time_ratio(rows: list[Row]) -> str:
+    return _round(1 / geometric_mean(row.speedup for row in rows))
+
+
+def _in_words(rows: list[Row]) -> Iterator[str]:
+    for source, which in ((SUITE, "were used to develop it"), (PACKAGED, "were not")):
+        groups = {peer: found for peer in BOOSTERS if (found := _scored(rows, source, peer))}
+        if groups:
+            ratios = (
+                f"{_error_ratio(found)} of {peer}'s in {_time_ratio(found)} times its time"
+                for peer, found in groups.items()
+            )
+            count = max(map(len, groups.values()))
+            yield f"On {count} tables that {which}, csvm's error is {', and '.join(ratios)}."
 
 
 def boosting(rows: list[Row]) -> str:
     lines = []
     for source, title in ((SUITE, "Used to develop csvm"), (PACKAGED, "Not used")):
-        chosen = [row for row in rows if (row.case, row.source) == (ALTERNATIVES, source)]
-        scored = grouped(
-            (row for row in chosen if row.lead is not None), lambda row: tool(row.peer)
-        )
-        for peer in (INTELEX, "LightGBM", "CatBoost"):
-            if group := scored.get(peer):
-                error = geometric_mean(
-                    (NO_ERROR - r.score) / (NO_ERROR - r.peer_score) for r in group
-                )
-                time = 1 / geometric_mean(row.speedup for row in group)
+        for peer in (INTELEX, *BOOSTERS):
+            if group := _scored(rows, source, peer):
                 ahead = f"{sum(row.lead > 0 for row in group)} of {len(group)}"
-                lines.append([title, PEERS[peer], f"{error:.2f}", _round(time), ahead])
-    header = [
-        "Tables",
-        "Peer",
-        "csvm's error, over the peer's",
-        "Its time, likewise",
-        "More accurate on",
-    ]
-    return _table(header, lines, 2)
+                lines.append([title, PEERS[peer], _error_ratio(group), _time_ratio(group), ahead])
+    return _table(["Tables", "Peer", "Error ratio", "Time ratio", "csvm is ahead on"], lines, 2)
 
 
 def _judged(rows: list[Row], inward: bool = False) -> list[Row]:
@@ -175,14 +188,16 @@ def alone(rows: list[Row]) -> str:
 def _losses(what: str, lost: list[Row], cases: int) -> str:
     lines = [[row.data, f"`{row.job}`", _ours(row), tool(row.peer), _theirs(row)] for row in lost]
     table = _table(["Data", "Job", "Result", "Peer", "Its result"], lines[:SHOWN_LOSSES], 5)
-    return f"csvm is {what} in {len(lost)} of {cases} cases." + f" The worst:\n\n{table}" * bool(
-        lost
+    return (
+        f"csvm is {what} in {len(lost)} of {cases} cases."
+        + f" The largest losses:\n\n{table}" * bool(lost)
     )
 
 
 def slower(rows: list[Row]) -> str:
     judged = _judged(rows)
-    lost = sorted((row for row in judged if row.speedup < 1), key=lambda row: row.speedup)
+    lost = [row for row in judged if row.speedup < 1]
+    lost.sort(key=lambda row: row.peer_seconds - row.seconds)  # By ratio, start-up would fill it.
     return _losses("slower than its rival", lost, len(judged))
 
 
