@@ -4,9 +4,10 @@ import logging
 import operator
 import pickle
 import threading
+from asyncio import run_coroutine_threadsafe
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
@@ -153,23 +154,20 @@ class Resident:
         return self._submit(_perform_in_turn, self._holder, self._calls, order, *parcels)
 
     def finish(self, future: Any, stop: threading.Event) -> Any:
+        client = self._scheduler._client
         with self._scheduler._reporting():
-            while not stop.is_set() and (answer := _within(future, _LOOK_SECONDS)) is not None:
-                if answer:
-                    return _unwrapped(pickle.loads(answer))
-                if self._worker not in self._scheduler._client.nthreads():
+            # A timeout given to Dask would also cancel what other threads are fetching.
+            fetching = client.gather(future, asynchronous=True)
+            fetched = run_coroutine_threadsafe(fetching, client.loop.asyncio_loop)
+            while not wait([fetched], _LOOK_SECONDS).done:
+                if stop.is_set() or self._worker not in client.nthreads():
                     break
+            else:
+                if answer := fetched.result():
+                    return _unwrapped(pickle.loads(answer))
         if stop.is_set():
             raise KeyboardInterrupt
         raise self._scheduler._lost()
-
-
-def _within(future: Any, seconds: float) -> bytes | None:
-    """The result, or nothing so far."""
-    try:
-        return future.result(seconds)
-    except TimeoutError:
-        return b""
 
 
 def _memory_for_a_thread(dask_worker: Any) -> float:
