@@ -62,6 +62,21 @@ def test_blocks_follow_the_definition_and_count_unseen_features(name, shares):
         assert_allclose(block, expected, atol=error * abs(expected).max(), rtol=0)
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+@pytest.mark.parametrize("dtype, error", [(np.float64, 1e-12), (np.float32, 2e-6)])
+def test_indicators_are_counted_in_bytes_beside_any_rows(name, dtype, error):
+    """Some columns are mostly set, a row is empty, and two share more than a byte can count."""
+    rng, kernel = np.random.default_rng(0), Kernel(name, 0.02, 2, 0.5)
+    matrix = 0.5 * (rng.random((1100, 300)) < np.r_[np.full(9, 0.9), np.full(291, 0.1)])
+    matrix[0], matrix[1:3] = 0, 0.5
+    panel = Panel.of(kernel, DenseRows(matrix).to_sparse(), dtype)
+    assert panel.points.unit == 0.5
+    for left in (matrix[:9], -3 * matrix[:9], matrix[:9] * rng.random(300)):
+        expected = by_definition(kernel, left, matrix)
+        for one in (panel, Panel(panel.points)):
+            assert_allclose(one.block(DenseRows(left)), expected, atol=error * expected.max())
+
+
 @pytest.mark.parametrize("name", ["rbf", "laplacian", "cauchy"])
 @pytest.mark.parametrize("offset, spread", [(1e7, 1), (0, 1e3)])
 def test_precision_is_chosen_to_survive_offsets_and_far_groups(name, offset, spread):

@@ -152,3 +152,20 @@ def test_batches_of_tiny_pairs_reach_the_optimum_in_waves(C, monkeypatch):
     assert ours.fit_status_ == 0
     errors = ours.decision_function(matrix) - theirs.decision_function(matrix)
     assert np.quantile(abs(errors), 0.99) < (0.003 if C == 1 else 0.1)
+
+
+@pytest.mark.parametrize("C, steps", [(1, 4000), (1, 20), (1e4, 4000)])
+def test_small_pairs_reach_the_optimum_row_by_row(C, steps, monkeypatch):
+    """In one run of steps; or going on alone, in single and in double precision."""
+    calls, solve = [], pairs.solve_row_by_row
+    monkeypatch.setattr(pairs, "solve_row_by_row", lambda *all: calls.append(solve(*all)))
+    monkeypatch.setattr(gram, "_first_run", lambda duals: steps)
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(np.arange(7), [90, 200, 5, 180, 33, 100, 170]))
+    matrix = rng.normal(size=(7, 5))[labels] + rng.normal(size=(len(labels), 5))
+    ours, theirs = (
+        home.SVC(C=C, tol=tol, decision_function_shape="ovo").fit(matrix, labels)
+        for home, tol in ((csvm.svm, 1e-3), (sklearn.svm, 1e-6))
+    )
+    assert calls and ours.fit_status_ == 0
+    assert_allclose(ours.decision_function(matrix), theirs.decision_function(matrix), 0.01, 0.02)

@@ -25,6 +25,7 @@ from csvm.model.kernel import KernelMachine
 from csvm.rows import DenseRows, first_equal
 from csvm.solvers.ridge import Ridge
 from csvm.solvers.smo.cache import CachedGram
+from csvm.solvers.smo.duals import Duals
 from csvm.solvers.smo.gram import ComputedGram, stacked
 from tests.support import blobs, fitted, raw
 
@@ -94,6 +95,10 @@ def kernel_blocks():
                 panel = Panel.of(Kernel(name, 0.3), rows.to_sparse(), dtype)
                 yield stacked(panel.own_matrix(), np.array([[3, 1, 4]]))
                 yield Panel(panel.points).times(panel.points, np.arange(5), np.ones((2, 12)))
+    rows = DenseRows(np.sign(scattered(12, 300, 0.05) - scattered(12, 300, 0.05)[::-1]))
+    rows.values[3] = 1  # More than one run of counts.
+    for dtype in (np.float32, np.float64):
+        yield Panel.of(Kernel("rbf", 0.01), rows.to_sparse(), dtype).block(rows)
     rows, kernel = DenseRows(scattered(21, 5, 1)), Kernel("rbf", 0.3)
     for single in (False, True):
         cached = CachedGram.of(
@@ -177,6 +182,13 @@ def pair_steps():
     matrix, labels = blobs(70, 3, classes=2)
     yield scores(matrix, labels, kernel="rbf", map="exact", cache_size=0.001)
     yield scores(matrix[:20], labels[:20], kernel="rbf", map="exact", svm_type=4, tol=1e-7)
+    rows, labels = DenseRows(matrix), np.arange(32) < 16
+    gram = ComputedGram(Layout.of(Kernel("rbf", 0.3), rows), rows, np.arange(70), True)
+    signs = np.tile(2.0 * labels - 1, (2, 1))
+    steps = np.zeros(2, np.int64)
+    duals = Duals(0 * signs, signs.copy(), signs.clip(max=0), signs.clip(0), 0.0, 32, steps)
+    duals.descend_on_points(gram.convert(), np.arange(64).reshape(2, 32), 1e-3, 1000)
+    yield duals.neg_grad
 
 
 @job(CONVERGENCE)

@@ -14,6 +14,7 @@ from csvm.rows import DenseRows
 from csvm.solvers.smo import cache, solver
 from csvm.solvers.smo.cache import CacheBudget
 from csvm.solvers.smo.gram import ComputedGram
+from csvm.solvers.smo.working_set import _largest
 from tests.features.test_kernels import by_definition
 from tests.support import blobs
 
@@ -104,3 +105,13 @@ def test_threads_do_not_change_the_answer():
     with using_cores(3):
         threaded = solved(3, 0.3)[0]
     assert_array_equal(threaded.beta, solved(3, 0.3)[0].beta)
+
+
+@pytest.mark.parametrize("digits", [0, 9])
+def test_the_worst_violators_are_found_through_a_sample(digits):
+    values = np.random.default_rng(0).normal(size=7000).round(digits)
+    for lure in (0, 9):  # The sampled values alone may be large.
+        values[::7] += lure
+        chosen = _largest(values, 300)
+        assert len(set(chosen)) == 300
+        assert (np.sort(values[chosen]) == np.sort(values)[-300:]).all()

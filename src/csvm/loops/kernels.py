@@ -9,6 +9,7 @@ OVERLAP = 1
 CHI2 = 2
 JENSEN_SHANNON = 3
 CAUCHY = 4
+LARGEST_COUNT = 126  # A byte holds it.
 
 
 def overlap(x: float, y: float) -> float:
@@ -119,6 +120,81 @@ def sparse_sums(
             )
 
 
+# pythran export write_signs(int64[], int32[], float32[] or float64[], int8[:, :] order(C))
+def write_signs(
+    starts: np.ndarray, indices: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    """Give each sparse row a column of the zeroed `out`, as `sign_sums` takes them."""
+    for row in range(out.shape[1]):
+        for entry in range(abs(starts[row]), abs(starts[row + 1])):
+            sign: int = -1 if values[entry] < 0 else 1
+            out[2 * indices[entry] + 1, row] = sign
+            out[2 * indices[entry] + 2, row] = -sign
+
+
+def sign_line(entry: int, stop: int, indices: np.ndarray, values: np.ndarray) -> np.uint32:
+    if entry >= stop:
+        return np.uint32(0)
+    return np.uint32(2 * indices[abs(entry)] + 1 + int(values[abs(entry)] < 0))
+
+
+def count_signs(
+    counts: np.ndarray,
+    at: int,
+    stop: int,
+    indices: np.ndarray,
+    values: np.ndarray,
+    signs: np.ndarray,
+) -> None:
+    for column in range(len(counts)):
+        counts[column] = 0
+    for entry in range(at, stop, 6):  # Six at a time, so that `counts` is stored less often.
+        a = signs[sign_line(entry, stop, indices, values)]
+        b = signs[sign_line(entry + 1, stop, indices, values)]
+        c = signs[sign_line(entry + 2, stop, indices, values)]
+        d = signs[sign_line(entry + 3, stop, indices, values)]
+        e = signs[sign_line(entry + 4, stop, indices, values)]
+        f = signs[sign_line(entry + 5, stop, indices, values)]
+        for column in range(len(counts)):
+            counts[column] += a[column] + b[column] + c[column] + d[column] + e[column] + f[column]
+
+
+def add_counts(counts: np.ndarray, unit: float, first: bool, out: np.ndarray) -> None:
+    size = out.dtype.type(unit)
+    if first:
+        for column in range(len(out)):
+            out[column] = size * out.dtype.type(counts[column])
+    else:
+        for column in range(len(out)):
+            out[column] += size * out.dtype.type(counts[column])
+
+
+# pythran export sign_sums(int64[], int32[], float32[], int8[:, :] order(C), float, int8[],
+#                          float32[:, :] order(C))
+# pythran export sign_sums(int64[], int32[], float64[], int8[:, :] order(C), float, int8[],
+#                          float64[:, :] order(C))
+def sign_sums(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    signs: np.ndarray,
+    unit: float,
+    counts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out = unit (the sparse rows' signs) @ (other rows' signs), counted in bytes.
+
+    `signs` has a line of zeros, and then each feature's line followed by its negative.
+    `counts` is room for one line.
+    """
+    for row in range(len(out)):
+        first: int = starts[row]
+        stop: int = starts[row + 1]
+        for at in range(first, max(stop, first + 1), LARGEST_COUNT):
+            count_signs(counts, at, min(at + LARGEST_COUNT, stop), indices, values, signs)
+            add_counts(counts, unit, at == first, out[row])
+
+
 def power_of_four(bounded: np.float32) -> np.float32:
     """4^bounded from -30 to 0, and 0 at -31, in steps that vectorise."""
     whole = np.int32(np.float32(0.5) - bounded)
@@ -134,19 +210,22 @@ def power_of_four(bounded: np.float32) -> np.float32:
     return root * root
 
 
-# pythran export decay(float32[:, :] order(C), float32[], float32[], float)
-def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: float) -> None:
-    """sums[i, j] becomes exp(rate (sums[i, j] - halves[i] - other_halves[j]))."""
+def decay_line(line: np.ndarray, half: np.float32, other_halves: np.ndarray, rate: float) -> None:
     scale = np.float32(rate / np.log(4.0))
     # Were the floor a constant, the compiler would give it a slow path of its own.
     floor = np.float32(-31 + 0 * rate)
+    for at in range(len(line)):
+        exponent = scale * (line[at] - half - other_halves[at])
+        line[at] = exponent if exponent > floor else floor  # NaN is far, too.
+    for at in range(len(line)):  # Two short chains of steps overlap better than a long one.
+        line[at] = power_of_four(line[at])
+
+
+# pythran export decay(float32[:, :] order(C), float32[], float32[], float)
+def decay(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, rate: float) -> None:
+    """sums[i, j] becomes exp(rate (sums[i, j] - halves[i] - other_halves[j]))."""
     for row in range(len(sums)):
-        line, half = sums[row], halves[row]
-        for at in range(len(line)):
-            exponent = scale * (line[at] - half - other_halves[at])
-            line[at] = exponent if exponent > floor else floor  # NaN is far, too.
-        for at in range(len(line)):  # Two short chains of steps overlap better than a long one.
-            line[at] = power_of_four(line[at])
+        decay_line(sums[row], halves[row], other_halves, rate)
 
 
 # pythran export matern(float32[:, :] order(C), float32[], float32[], float)
@@ -166,13 +245,37 @@ def matern(sums: np.ndarray, halves: np.ndarray, other_halves: np.ndarray, slope
             line[at] = (np.float32(1) + factor * distance) * decayed
 
 
+def add_four_dots(
+    tile: np.ndarray, row: int, weights: np.ndarray, line: int, out: np.ndarray
+) -> None:
+    """One sum alone would wait for each addition to end."""
+    first, second, third, fourth = tile[row], tile[row + 1], tile[row + 2], tile[row + 3]
+    a = tile.dtype.type(0)
+    b = tile.dtype.type(0)
+    c = tile.dtype.type(0)
+    d = tile.dtype.type(0)
+    for at in range(len(first)):
+        a += first[at] * weights[at]
+        b += second[at] * weights[at]
+        c += third[at] * weights[at]
+        d += fourth[at] * weights[at]
+    out[row, line] += a
+    out[row + 1, line] += b
+    out[row + 2, line] += c
+    out[row + 3, line] += d
+
+
 # pythran export add_weighted(float32[:, :] order(C), float32[:, :] order(C), int,
 #                             float64[:, :] order(C))
 # pythran export add_weighted(float64[:, :] order(C), float64[:, :] order(C), int,
 #                             float64[:, :] order(C))
 def add_weighted(tile: np.ndarray, weights: np.ndarray, first: int, out: np.ndarray) -> None:
     """out += tile @ weights[:, first:].T, for so few lines of weights that BLAS would crawl."""
-    for row in range(len(tile)):
+    rest: int = len(tile) & -4
+    for row in range(0, rest, 4):
+        for line in range(len(weights)):
+            add_four_dots(tile, row, weights[line, first:], line, out)
+    for row in range(rest, len(tile)):
         for line in range(len(weights)):
             out[row, line] += dot(tile[row], weights[line, first:], tile.shape[1])
 

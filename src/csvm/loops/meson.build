@@ -24,6 +24,8 @@ modules = {
   'trees': [reordered, true],
   'votes': [[], false],
 }
+# What a module imports besides vectors.py.
+borrowed = {'printer': ['scanner.py'], 'smo': ['kernels.py']}
 
 cpp = meson.get_compiler('cpp')
 pythran = find_program('pythran')
@@ -53,7 +55,7 @@ foreach module, recipe : modules
       name = module + '_' + level
       source = custom_target(
         input: module + '.py',
-        depend_files: ['vectors.py'] + (module == 'printer' ? ['scanner.py'] : []),
+        depend_files: ['vectors.py'] + borrowed.get(module, []),
         output: name + '.cpp',
         command: [pythran, '-E', '@INPUT@', '-o', '@OUTPUT@'],
       )

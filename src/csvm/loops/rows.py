@@ -60,10 +60,12 @@ def gather(
     """Copy the entries of the `chosen` rows end to end."""
     filled = 0
     for row in chosen:
-        for entry in range(starts[row], starts[row + 1]):
-            out_indices[filled] = indices[entry]
-            out_values[filled] = values[entry]
-            filled += 1
+        first: int = abs(starts[row])
+        count: int = starts[row + 1] - first
+        for at in range(count):
+            out_indices[np.uint64(filled + at)] = indices[np.uint64(first + at)]
+            out_values[np.uint64(filled + at)] = values[np.uint64(first + at)]
+        filled += count
 
 
 # pythran export transpose(int64[], int32[], float32[], int64[], int32[], float32[])

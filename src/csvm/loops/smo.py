@@ -7,6 +7,9 @@ bound. A group meets the KKT conditions when no gain exceeds a loss.
 
 import numpy as np
 
+from .kernels import decay_line
+from .vectors import add_product
+
 LEAST_CURVATURE = 1e-12
 
 
@@ -91,8 +94,38 @@ def take_step(
     return step
 
 
+def fill_row(line: np.ndarray, row: int, columns: np.ndarray, rate: float) -> None:
+    """One row of the Gaussian kernel, from what `take_points` wrote."""
+    for at in range(len(line)):
+        line[at] = 0
+    width: int = len(columns) - 1
+    add_product(line, 0, width, np.arange(width), columns[:, row].copy(), columns)
+    decay_line(line, columns[width, row], columns[width], rate)
+
+
+def slot_of(
+    row: int,
+    matrix: np.ndarray,
+    slots: np.ndarray,
+    columns: np.ndarray,
+    rate: float,
+) -> int:
+    """Where a row is in `matrix`. One with no slot yet is computed, and takes the next free one.
+
+    The last of `slots` counts those in use.
+    """
+    if slots[row] < 0:
+        slots[row] = slots[-1]
+        slots[-1] += 1
+        fill_row(matrix[slots[row]], row, columns, rate)
+    return slots[row]
+
+
 def descend_one(
     matrix: np.ndarray,
+    slots: np.ndarray,
+    columns: np.ndarray,
+    rate: float,
     neg_grad: np.ndarray,
     beta: np.ndarray,
     low: np.ndarray,
@@ -112,7 +145,6 @@ def descend_one(
         places = 2 * places + 1
     for at in range(count):
         own: int = 0 if at < split else 1
-        work[1, at] = matrix[at, at]
         work[2 + own, at] = rise_of(beta[at], high[at], tube)
         work[3 - own, at] = -np.inf
         work[4 + own, at] = fall_of(beta[at], low[at], tube)
@@ -122,24 +154,30 @@ def descend_one(
     group: int = 0
     i: int = 0
     j: int = 0
+    raised: int = slot_of(0, matrix, slots, columns, rate)
+    lowered: int = raised
     step: float = 0.0
     multipliers = np.zeros(2)
     while True:
         group = (group + 1) & (groups - 1)
         rise, fall = work[2 + group, :count], work[4 + group, :count]
-        update_gradient(neg_grad, step, matrix[i], matrix[j], rise, multipliers[group], work[0])
+        update_gradient(
+            neg_grad, step, matrix[raised], matrix[lowered], rise, multipliers[group], work[0]
+        )
         if steps >= most or settled >= groups:
             return steps
         step = 0.0
         settled += 1
         i = largest(keys, lowest, places)
+        raised = slot_of(i, matrix, slots, columns, rate)
         gain: float = float(neg_grad[i]) + float(rise[i])
         if gain > -np.inf and pair_gains(
-            neg_grad, fall, work[1], matrix[i], work[1, i], gain, tolerance, work[0]
+            neg_grad, fall, work[1], matrix[raised], work[1, i], gain, tolerance, work[0]
         ):
             j = largest(keys, lowest, places)
+            lowered = slot_of(j, matrix, slots, columns, rate)
             slope: float = gain - (float(neg_grad[j]) + float(fall[j]))
-            curvature: float = float(work[1, i]) + float(work[1, j]) - 2 * float(matrix[i, j])
+            curvature: float = float(work[1, i]) + float(work[1, j]) - 2 * float(matrix[raised, j])
             if slope > 0:
                 unclipped: float = slope / max(curvature, LEAST_CURVATURE)
                 step = take_step(beta, low, high, tube, i, j, unclipped)
@@ -180,10 +218,66 @@ def descend(
     The duals take the matrices in rotation. Updates `neg_grad` and `beta`, and adds to `steps`.
     `work` has six rows; `keys` is its first viewed as integers, of which `lowest` is the least.
     """
+    slots, unused = np.arange(neg_grad.shape[1]), np.zeros((1, 1), matrices.dtype)
     for dual in range(len(neg_grad)):
+        matrix = matrices[dual % len(matrices)]
+        for at in range(len(slots)):
+            work[1, at] = matrix[at, at]
         steps[dual] += descend_one(
-            matrices[dual % len(matrices)], neg_grad[dual], beta[dual], low[dual], high[dual],
-            tube, split, tolerance, most, work, keys, lowest,
+            matrix, slots, unused, 0.0, neg_grad[dual], beta[dual], low[dual],
+            high[dual], tube, split, tolerance, most, work, keys, lowest,
+        )  # fmt: skip
+
+
+def take_points(
+    points: np.ndarray, all_halves: np.ndarray, chosen: np.ndarray, out: np.ndarray
+) -> None:
+    """A line of `out` for each feature, and a last for the halves."""
+    for at in range(len(chosen)):
+        point = points[chosen[at]]
+        for feature in range(len(point)):
+            out[feature, at] = point[feature]
+        out[len(point), at] = all_halves[chosen[at]]
+
+
+# pythran export descend_on_points(
+#     float32[:, :] order(C), float32[], float, int64[:, :] order(C), float32[:, :] order(C),
+#     float32[:, :] order(C), float32[:, :] order(C), float64[:, :] order(C),
+#     float64[:, :] order(C), float64[:, :] order(C), float, int, float, int,
+#     float32[:, :] order(C), int32[], int, int64[])
+def descend_on_points(
+    points: np.ndarray,
+    halves: np.ndarray,
+    rate: float,
+    places: np.ndarray,
+    columns: np.ndarray,
+    matrix: np.ndarray,
+    neg_grad: np.ndarray,
+    beta: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    tube: float,
+    split: int,
+    tolerance: float,
+    most: int,
+    work: np.ndarray,
+    keys: np.ndarray,
+    lowest: int,
+    steps: np.ndarray,
+) -> None:
+    """`descend` with the Gaussian kernel of each dual's line of `places` among the points.
+
+    Only the rows that the steps use are computed. `columns` and `matrix` are room to work in.
+    """
+    slots = np.empty(neg_grad.shape[1] + 1, np.int64)
+    work[1, :] = 1
+    for dual in range(len(neg_grad)):
+        take_points(points, halves, places[dual], columns)
+        slots[:] = -1
+        slots[-1] = 0
+        steps[dual] += descend_one(
+            matrix, slots, columns, rate, neg_grad[dual], beta[dual],
+            low[dual], high[dual], tube, split, tolerance, most, work, keys, lowest,
         )  # fmt: skip
 
 
@@ -202,7 +296,7 @@ def check_kkt(
     multipliers: np.ndarray,
     pairs: np.ndarray,
 ) -> None:
-    """For one group of each dual: the largest violation, the multiplier, and the pairs pair.
+    """For one group of each dual: the largest violation, the multiplier, and the worst pair.
 
     The multiplier is the mean over free variables, or else the middle of its feasible interval.
     """

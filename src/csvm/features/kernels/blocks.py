@@ -28,6 +28,7 @@ _TILE_COLUMNS, _TILE_BYTES, _KEPT_TILE_BYTES = 512, 1 << 21, 1 << 22
 # Nanoseconds that a column adds to one kernel value: in a dense product; in a sparse row's
 # product with a dense tile, if every row used it; and in an inverted index, likewise.
 _DENSE_COST, _SPARSE_COST, _INDEX_COST = 0.015, 0.025, 0.7
+_SIGN_COST = 0.01  # Takes the place of the second if all values have one size.
 _TERM_COSTS = {PRODUCT: 1, JENSEN_SHANNON: 300}  # Beside a product's. Logarithms are dear.
 _WORTH_MIRRORING = 1.0
 _LONGEST_TILE = 1e8  # Nanoseconds, for Ctrl-C.
@@ -66,6 +67,9 @@ class Layout:
             shares = np.count_nonzero(sample.values, axis=0) / max(len(sample), 1)
         else:
             shares = np.bincount(sample.indices, minlength=rows.width) / max(len(sample), 1)
+        sparse_cost = (
+            _SIGN_COST if _shared_size(sample.values[sample.values != 0]) else _SPARSE_COST
+        )
         in_index = _INDEX_COST * shares**2 + _SPARSE_COST / 2 * shares
         movable = form.term == PRODUCT and form.distance and len(rows) > 0
         medians = np.zeros(rows.width)
@@ -76,7 +80,7 @@ class Layout:
             )
             medians[usual] = np.sort(values, axis=0)[len(values) // 2]
             shares[usual] = (values != medians[usual]).mean(axis=0)
-        as_dense, as_sparse = np.full(rows.width, _DENSE_COST), _SPARSE_COST * shares
+        as_dense, as_sparse = np.full(rows.width, _DENSE_COST), sparse_cost * shares
         totals = [np.minimum(costs, in_index).sum() for costs in (as_dense, as_sparse)]
         dense = bool(form.term != PRODUCT or totals[0] < 1.2 * totals[1] + 0.05)
         costs = as_dense if dense else as_sparse
@@ -132,7 +136,8 @@ class Layout:
             common = self._shifted(rows, dtype)
         if kernel.form.term != CAUCHY:  # Its dense loop takes the differences themselves.
             sums += kernel.own_sums(common)
-        return Points(self, common, rare, (sums / 2).astype(dtype))
+        unit = 0.0 if self.dense else _shared_size(common.values)
+        return Points(self, common, rare, (sums / 2).astype(dtype), unit)
 
     def _matrix(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
         matrix = np.empty((len(rows), len(self.common)), dtype)
@@ -151,6 +156,12 @@ class Layout:
         )
 
 
+def _shared_size(values: np.ndarray) -> float:
+    """The absolute value that all of them have, as indicators do, or else 0."""
+    size = abs(values.flat[0]) if values.size else 1
+    return float(size) if (abs(values) == size).all() else 0.0
+
+
 @dataclass(eq=False)
 class Points:
     """Rows in a layout, in one precision."""
@@ -159,13 +170,14 @@ class Points:
     common: Rows
     rare: SparseRows | None
     halves: np.ndarray  # S(x, x) / 2
+    unit: float  # If not 0, the common part is sparse and its values are this or its negative.
 
     def __len__(self) -> int:
         return len(self.halves)
 
     def __getitem__(self, chosen: slice | np.ndarray) -> Points:
         rare = None if self.rare is None else self.rare[chosen]
-        return Points(self.layout, self.common[chosen], rare, self.halves[chosen])
+        return Points(self.layout, self.common[chosen], rare, self.halves[chosen], self.unit)
 
     @property
     def dtype(self) -> np.dtype:
@@ -180,8 +192,9 @@ class Panel:
 
     def __init__(self, points: Points, kept: bool = False) -> None:
         self.points, self.kernel = points, points.layout.kernel
-        whole = kept and points.layout.dense and points.layout.cost < _WORTH_MIRRORING
-        columns = max(len(points), 1) if whole else _TILE_COLUMNS
+        whole = kept and points.layout.cost < _WORTH_MIRRORING
+        whole = whole and (points.layout.dense or points.unit > 0)
+        columns = max(len(points), 1) if whole else _TILE_COLUMNS * (2 if points.unit else 1)
         if points.rare is not None:  # A tile's index has a list for every rare column.
             per_row = len(points.rare.values) / max(len(points), 1)
             columns *= int(min(points.rare.width / (per_row + 0.1) / columns + 1, 64))
@@ -215,12 +228,19 @@ class Panel:
         return len(self.points)
 
     def _transposed(self, points: Points) -> tuple[np.ndarray, SparseRows | None]:
-        """The common part with a row for each feature, and the rare part's inverted index."""
+        """The common part with a row for each feature, and the rare part's inverted index.
+
+        Points with a unit leave just their signs, in bytes, which add up four times as fast.
+        """
         common, rare = points.common, points.rare
-        columns = common.to_array(points.dtype).T
-        if not points.layout.dense or self.kernel.form.term != PRODUCT:
-            strided, columns = columns, aligned_zeros(columns.shape, points.dtype)
-            columns[...] = strided
+        if isinstance(common, SparseRows) and points.unit:
+            columns = aligned_zeros((2 * common.width + 1, len(points)), np.int8)
+            _loops.write_signs(common.starts, common.indices, common.values, columns)
+        elif points.layout.dense and self.kernel.form.term == PRODUCT:
+            columns = common.to_array(points.dtype).T
+        else:
+            columns = aligned_zeros((common.width, len(points)), points.dtype)
+            columns[...] = common.to_array(points.dtype).T
         return columns, None if rare is None else rare.transposed()
 
     def _sums(
@@ -236,8 +256,14 @@ class Panel:
             sums = buffer[: len(points) * columns.shape[1]].reshape(-1, columns.shape[1])
             if isinstance(common, DenseRows) and term == PRODUCT:
                 np.matmul(common.values, columns, out=sums)
+            elif isinstance(common, SparseRows) and (unit := points.unit * self.points.unit):
+                entries = common.starts, common.indices, common.values
+                counts = aligned_empty(columns.shape[1:], np.int8)
+                _loops.sign_sums(*entries, columns, unit, counts, sums)
             else:
                 sums.fill(0)
+                if self.points.unit:
+                    columns = columns[1::2] * points.dtype.type(self.points.unit)
                 if columns.size and isinstance(common, DenseRows):
                     _loops.dense_sums(term, common.values, columns, sums)
                 elif columns.size and isinstance(common, SparseRows):

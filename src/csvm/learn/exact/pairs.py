@@ -29,12 +29,15 @@ from csvm.model.kernel import FEW_VECTORS, KernelMachine
 from csvm.rows import DenseRows, Rows, starts_from
 from csvm.solvers.smo.cache import CacheBudget
 from csvm.solvers.smo.gram import READING_COST, ComputedGram, Gram, StoredGram
-from csvm.solvers.smo.solver import solve, solve_stack
+from csvm.solvers.smo.solver import solve, solve_row_by_row, solve_stack
 
 # A pair of tiny classes takes less time than a call from Python, so many go in one batch.
 _TINY_CLASS, _TINY_GROUP_ROWS, _MANY_CLASSES = 128, 400, 12
+# A pair of small classes uses few rows of its kernel matrix, and may compute just those.
+_FEWEST_BY_ROWS, _SMALL_CLASS, _SMALL_GROUP_ROWS, _MOST_IN_GROUP = 32, 1200, 2500, 16
+_ALIKE = 0.7  # A group's classes are padded to the size of its largest.
+_LANES = 16  # Stacked duals are padded to whole vectors: a ragged end takes as long as the rest.
 _PAIRS_AT_ONCE = 1 << 13
-_LANES = 8  # Stacked duals are padded to whole vectors: a ragged end takes as long as the rest.
 _MOST_KEPT_ROWS, _CLASSES_WORTH_KEEPING = 8192, 20
 _LEAST_NU = 1e-20  # A smaller one gives the same boundary, with coefficients that could underflow.
 
@@ -45,6 +48,7 @@ class Batch:
 
     firsts: np.ndarray
     seconds: np.ndarray
+    row_by_row: bool = False  # Whether kernel rows are computed only as they are needed.
 
 
 @dataclass(eq=False)
@@ -103,28 +107,37 @@ class Pairs:
         )
         return early * (2 * self.classes - early - 3) // 2 + late - 1
 
-    @cached_property
-    def batches(self) -> list[Batch]:
-        """Largest first, so that the threads finish together."""
-        sizes = [len(rows) for rows in self.members]
+    def batches(self, cold: bool) -> list[Batch]:
+        """Largest first, so that the threads finish together. `cold`: one fit, from zero."""
+        sizes, gram, largest = [len(rows) for rows in self.members], self.gram, 0
+        if cold and self.classes > 2 and isinstance(gram, ComputedGram) and gram.has_cheap_rows:
+            largest = min(_SMALL_CLASS, self.budget.most_rows(gram) // 2 - _LANES)
+        by_rows = range(_FEWEST_BY_ROWS, largest + 1)
         # A batch reorders rows, which can lead the sigmoid's dual to another optimum than LIBSVM's.
         fewest = _MANY_CLASSES if self.kernel.name == "sigmoid" else 3
         groups: list[list[int]] = []
         for one in sorted(range(self.classes), key=lambda one: -sizes[one]):
-            leader = sizes[groups[-1][0]] if groups else np.inf
-            tiny = leader <= _TINY_CLASS and self.classes >= fewest
-            if tiny and max(leader, 4) * (len(groups[-1]) + 1) <= _TINY_GROUP_ROWS:
+            leader, room = sizes[groups[-1][0]] if groups else 0, 0
+            if leader in by_rows:
+                room = _SMALL_GROUP_ROWS if sizes[one] >= _ALIKE * leader else 0
+                room = min(room, _MOST_IN_GROUP * leader)
+            elif leader <= _TINY_CLASS and self.classes >= fewest:
+                room = _TINY_GROUP_ROWS
+            if groups and max(leader, 4) * (len(groups[-1]) + 1) <= room:
                 groups[-1].append(one)
             else:
                 groups.append([one])
         batches = []
         for at, group in enumerate(groups):
             listed = [np.take(group, np.triu_indices(len(group), 1))] if len(group) > 1 else []
+            leader = sizes[group[0]]
             for other in groups[at + 1 :]:
                 across = np.array([np.repeat(group, len(other)), np.tile(other, len(group))])
-                tiny = sizes[group[0]] <= _TINY_CLASS
-                listed += [across] if tiny else np.hsplit(across, across.shape[1])
-            batches += [Batch(*(two if two.size > 2 else np.sort(two, axis=0))) for two in listed]
+                together = leader <= _TINY_CLASS or leader in by_rows
+                listed += [across] if together else np.hsplit(across, across.shape[1])
+            for two in listed:
+                firsts, seconds = two if two.size > 2 else np.sort(two, axis=0)
+                batches.append(Batch(firsts, seconds, leader in by_rows))
         return batches
 
     def cells(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -134,8 +147,8 @@ class Pairs:
         other, begins = own[:, ::-1], starts[own]
         sizes = starts[own + 1] - begins
         widths = sizes.max(axis=0)
-        if len(own) > 1:
-            widths[1] += -widths.sum() % _LANES
+        if len(own) > 1 or batch.row_by_row:
+            widths[1] += -widths.sum() % (_LANES if batch.row_by_row else _LANES // 2)
         offsets = np.concatenate([np.arange(widths[0]), np.arange(widths[1])])
         real = offsets < sizes.repeat(widths, axis=1)
         rows = order[begins.repeat(widths, axis=1) + offsets * real]
@@ -173,10 +186,12 @@ class Pairs:
 
     def _answers(self, task: Callable, job: _Job, label: str) -> Iterator[tuple[Batch, Any]]:
         """Each batch with its answer. Many pairs go in waves, so that few answers are held."""
-        waves = spans(len(self.batches), len(self.batches) * _PAIRS_AT_ONCE // self.count)
+        alone = job.folding.folds is None and job.start is None
+        every = self.batches(alone and job.settings.svm_type == C_SVC)
+        waves = spans(len(every), len(every) * _PAIRS_AT_ONCE // self.count)
         with stage(label if len(waves) > 1 else None) as advance:
             for wave in waves:
-                batches = self.batches[wave]
+                batches = every[wave]
                 yield from zip(batches, distributed_map(task, job, batches, label), strict=True)
                 advance(1 / len(waves))
 
@@ -254,7 +269,10 @@ def _solve_batch(job: _Job, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.nd
         weights, start = weights / unit, None if start is None else start / unit
     duals = pose_duals(settings, problem.targets[rows[0]], weights, split, start)
     targets = duals.neg_grad.copy()
-    if len(rows) == 1:
+    if batch.row_by_row:
+        assert isinstance(pairs.gram, ComputedGram)
+        solve_row_by_row(pairs.gram, rows, duals, settings.tol, pairs.budget, settings.most_steps)
+    elif len(rows) == 1:
         gram = pairs.gram[rows[0, variables(settings, rows.shape[1])]]
         scalable = folding.folds is None and settings.svm_type in (C_SVC, EPSILON_SVR)
         solve(gram, duals, settings.tol, pairs.budget, scalable, settings.most_steps)

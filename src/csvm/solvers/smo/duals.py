@@ -8,14 +8,17 @@ There is one group, or two for the nu types. Several duals may share one K, as f
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from csvm import loops
 from csvm.base.errors import CsvmError
-from csvm.base.memory import aligned_zeros
+from csvm.base.memory import aligned_empty, aligned_zeros
+from csvm.features.kernels.blocks import Points
 
 _loops = loops.load("smo")
 
@@ -86,16 +89,33 @@ class Duals:
 
     def descend(self, matrices: np.ndarray, kkt: Kkt, tolerance: float, most: int) -> None:
         """Take up to `most` pair steps on each dual. They use the (any, n, n) matrices in turn."""
+        self._descend(partial(_loops.descend, matrices), matrices.dtype, kkt, tolerance, most)
+
+    def descend_on_points(
+        self, points: Points, places: np.ndarray, tolerance: float, most: int
+    ) -> None:
+        """Likewise with the Gaussian kernel among each dual's line of `places` in dense points."""
+        lines = points.common.width + 1, self.size
+        loop = partial(
+            _loops.descend_on_points, points.common.values, points.halves,
+            points.layout.kernel.rate, places,
+            *(aligned_empty((count, self.size), points.dtype) for count in lines),
+        )  # fmt: skip
+        self._descend(loop, points.dtype, self.check_kkt(), tolerance, most)
+
+    def _descend(
+        self, loop: Callable, dtype: np.dtype, kkt: Kkt, tolerance: float, most: int
+    ) -> None:
         # Gradients measured from the multiplier keep the digits that matter in single precision.
         multipliers = np.repeat(
             kkt.multipliers.T, [stop - first for first, stop in self._groups], axis=1
         )
-        neg_grad = aligned_zeros(self.neg_grad.shape, matrices.dtype)
+        neg_grad = aligned_zeros(self.neg_grad.shape, dtype)
         np.subtract(self.neg_grad, multipliers, out=neg_grad)
-        work = aligned_zeros((6, -(-self.size // 16) * 16), matrices.dtype)
+        work = aligned_zeros((6, -(-self.size // 16) * 16), dtype)
         keys = work[0, : self.size].view(f"i{work.itemsize}")
-        _loops.descend(
-            matrices, neg_grad, self.beta, self.low, self.high, self.tube, self.split,
+        loop(
+            neg_grad, self.beta, self.low, self.high, self.tube, self.split,
             0.98 * tolerance, most, work, keys, -(1 << 8 * work.itemsize - 1), self.steps,
         )  # fmt: skip
         np.add(neg_grad, multipliers, out=self.neg_grad)

@@ -15,6 +15,7 @@ from csvm.rows import Rows
 READING_COST = 0.5
 """Nanoseconds to pick a value out of a stored matrix."""
 _VALUES_AT_ONCE = 1 << 22
+_NARROW = 64
 
 _loops = loops.load("kernels")
 
@@ -69,6 +70,13 @@ class ComputedGram(Gram):
     def is_linear(self) -> bool:
         """Whether products go through the weight vector, and need no kernel values."""
         return self.layout.kernel.name == "linear"
+
+    @property
+    def has_cheap_rows(self) -> bool:
+        """Whether single rows of K come about as fast as a matrix product would give them."""
+        layout = self.layout
+        narrow = layout.dense and not len(layout.rare) and len(layout.common) <= _NARROW
+        return self.single and layout.kernel.name == "rbf" and narrow
 
     def convert(self) -> Points:
         """All the rows in the layout. Call it before threads start, or each would do the work."""

@@ -15,7 +15,7 @@ from csvm.base.parallel import checkpoint, thread_map
 from csvm.base.progress import Advance, stage
 from csvm.solvers.smo.cache import CacheBudget
 from csvm.solvers.smo.duals import Duals, Kkt, overflow
-from csvm.solvers.smo.gram import Gram, stacked
+from csvm.solvers.smo.gram import ComputedGram, Gram, stacked
 from csvm.solvers.smo.working_set import working_set
 
 _LARGEST_MATRIX = 4096  # Rows. Larger ones take more memory and are no quicker.
@@ -58,13 +58,39 @@ def solve_stack(
     )
 
 
+def solve_row_by_row(
+    gram: ComputedGram,
+    places: np.ndarray,
+    duals: Duals,
+    tolerance: float,
+    budget: CacheBudget,
+    most_steps: float = np.inf,
+) -> None:
+    """Like `solve` from a `beta` of zero, for a dual on each line of `places`.
+
+    Kernel rows are computed as the steps need them, which spares most where support vectors are
+    few. The duals that this leaves unsolved go on one by one.
+    """
+    targets = duals.neg_grad.copy()
+    if _resolves(targets, tolerance):
+        with budget.storing(gram[places[0]]):
+            most = int(min(_first_run(duals), most_steps))
+            duals.descend_on_points(gram.convert(), gram.members[places], tolerance, most)
+    unsolved = (duals.check_kkt().gaps > tolerance) | _too_noisy(gram, duals, tolerance)
+    duals.neg_grad[unsolved] = targets[unsolved]
+    thread_map(
+        lambda at: solve(gram[places[at]], duals.one(at), tolerance, budget, False, most_steps),
+        np.flatnonzero(unsolved).tolist(),
+    )
+
+
 def _in_enough_precision(
     run: Callable[[Gram], None], gram: Gram, duals: Duals, tolerance: float
 ) -> None:
     """Run in the matrix's own precision, and if that will not do, go on in double."""
     targets = duals.neg_grad.copy()
     try:
-        if gram.error and np.ptp(targets) * 2.0**-19 > tolerance:
+        if gram.error and not _resolves(targets, tolerance):
             raise _NeedsDouble
         run(gram)
     except _NeedsDouble:
@@ -72,11 +98,19 @@ def _in_enough_precision(
         run(gram.precise())
 
 
+def _resolves(targets: np.ndarray, tolerance: float) -> bool:
+    """Whether gradients in single precision have digits enough."""
+    return not np.ptp(targets) * 2.0**-19 > tolerance
+
+
+def _too_noisy(gram: Gram, duals: Duals, tolerance: float) -> np.ndarray:
+    noise = gram.error * np.sqrt(np.vecdot(duals.beta, duals.beta))
+    return ~(noise < _NOISE_PER_TOLERANCE * tolerance)
+
+
 def _check_noise(gram: Gram, duals: Duals, tolerance: float) -> None:
-    if gram.error:
-        noise = gram.error * np.sqrt(np.square(duals.beta).sum(axis=1).max())
-        if not noise < _NOISE_PER_TOLERANCE * tolerance:
-            raise _NeedsDouble
+    if gram.error and _too_noisy(gram, duals, tolerance).any():
+        raise _NeedsDouble
 
 
 def _on_stack(
@@ -103,6 +137,11 @@ def _on_stack(
             if gram.error:
                 raise _NeedsDouble
             return
+
+
+def _first_run(duals: Duals) -> int:
+    """The steps to take before any variable is left out."""
+    return max(2 * duals.size, 4000)
 
 
 def _step_limit(duals: Duals) -> int:
@@ -185,7 +224,7 @@ class _Descent:
 
     def _step(self, gram: Gram, matrix: np.ndarray, dual: Duals, tolerance: float) -> None:
         """Pair steps. Between runs of them, whatever has settled at a bound is left out."""
-        most, stepped = max(2 * dual.size, 4000), False
+        most, stepped = _first_run(dual), False
         while kkt := self._unsolved(gram, dual, tolerance):
             before = dual.steps[0]
             if stepped and dual.size > 64:

@@ -8,6 +8,7 @@ _BLOCK = 2048
 _FEWEST_NEW, _MOST_NEW = 512, 2048
 _GROWTH = 1.5
 _WORTH_NESTING = 0.7  # The largest share of a problem that is solved as a part of it.
+_SAMPLED = 7  # One value in so many.
 _GOLDEN, _PLASTIC = 0.6180339887498949, 0.7548776662466927  # Their multiples spread evenly.
 
 
@@ -62,4 +63,9 @@ def _shuffle_violators(violations: np.ndarray, tolerance: float, kept: int, seed
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
     count = min(max(count, 1), len(values))
+    if len(values) > _SAMPLED * count:  # A sample's threshold leaves few to partition.
+        sample = np.sort(values[::_SAMPLED])
+        threshold = sample[max(len(sample) - 2 * count // _SAMPLED - 8, 0)]
+        if len(above := np.flatnonzero(values > threshold)) >= count:
+            return above[np.argpartition(values[above], -count)[-count:]]
     return np.argpartition(values, -count)[-count:]
