@@ -77,12 +77,12 @@ def cases_for(datasets: dict[str, Dataset]) -> list[Case]:
     by_size = sorted(datasets.values(), key=lambda data: data.size)
     sets = [data for data in by_size if not data.table]
     cases = [_alternatives(data) for data in sets if data.name in CLASSICS]
-    cases += [_alternatives(data) for data in sets if data.source == PACKAGED]
+    for source in (PACKAGED, SUITE):
+        cases += [_alternatives(data) for data in sets if data.source == source]
     cases += [_default_model(data) for data in sets if _takes_the_default(data)]
     for more in (_exact_kernels, _linear, _maps, _tables, _decisions, _python, _tuning):
         cases += more()
-    cases += [_alternatives(data) for data in sets if data.source == SUITE]
-    cases += [*_steps(datasets), *_cores(), *_memory()]
+    cases += [*_memory(), *_steps(datasets), *_cores()]
     return [case for case in cases if case.data in datasets]
 
 
