@@ -87,7 +87,7 @@ def write_split(matrix, targets, stem):
     for part, chosen in zip(("train", "test"), np.split(order, [len(order) * 4 // 5]), strict=True):
         rows = scipy.sparse.csr_matrix(matrix[chosen])
         starts, indices, values = rows.indptr.tolist(), rows.indices + 1, rows.data
-        entries = list(map("{}:{!r}".format, indices.tolist(), values.tolist()))
+        entries = list(map("{}:{!r}".format, indices.tolist(), values.tolist(), strict=False))
         with unfinished.open("w") as file:
             for row, target in enumerate(targets[chosen].tolist()):
                 print(target, " ".join(entries[starts[row] : starts[row + 1]]), file=file)

@@ -92,7 +92,7 @@ def read(path: Path) -> list[Row]:
 
     with path.open(newline="") as file:
         _, *lines = csv.reader(file)
-    return [Row(*map(value, fields(Row), cells)) for cells in lines]
+    return [Row(*map(value, fields(Row), cells, strict=False)) for cells in lines]
 
 
 def machine() -> str:

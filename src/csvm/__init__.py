@@ -1,7 +1,8 @@
 """A tuned kernel SVM's accuracy at a linear SVM's cost."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+# Lazily, as the commands must set up BLAS before NumPy loads.
+lazy from csvm.api import ClusteredSVC, ClusteredSVR, OneClassSVM, load_model, read_libsvm
+lazy from csvm.base.errors import CsvmError, CsvmWarning
 
 __all__ = [
     "ClusteredSVC",
@@ -12,16 +13,3 @@ __all__ = [
     "load_model",
     "read_libsvm",
 ]
-
-if TYPE_CHECKING:
-    from csvm.api import ClusteredSVC, ClusteredSVR, OneClassSVM, load_model, read_libsvm
-    from csvm.base.errors import CsvmError, CsvmWarning
-else:
-    # Nothing is imported until it is asked for: the commands must set up BLAS before NumPy loads.
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'csvm' has no attribute {name!r}")
-        return getattr(import_module("csvm.api"), name)
-
-    def __dir__() -> list[str]:
-        return [*globals(), *__all__]

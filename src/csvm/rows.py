@@ -31,14 +31,14 @@ class SparseRows(Stored):
     width: int
 
     @classmethod
-    def empty(cls, rows: int, dtype: DTypeLike) -> "SparseRows":
+    def empty(cls, rows: int, dtype: DTypeLike) -> SparseRows:
         """Rows with no columns."""
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, dtype), 0)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, chosen: slice | np.ndarray) -> "SparseRows":
+    def __getitem__(self, chosen: slice | np.ndarray) -> SparseRows:
         """A view of a run of rows, or a copy of the rows with the given numbers."""
         if isinstance(chosen, slice):
             first, stop, _ = chosen.indices(len(self))
@@ -58,14 +58,14 @@ class SparseRows(Stored):
     def count_nonzero(self) -> int:
         return len(self.values)
 
-    def astype(self, dtype: DTypeLike) -> "SparseRows":
+    def astype(self, dtype: DTypeLike) -> SparseRows:
         return self.with_values(self.values.astype(dtype, copy=False))
 
-    def with_values(self, values: np.ndarray) -> "SparseRows":
+    def with_values(self, values: np.ndarray) -> SparseRows:
         """The same entries, holding other values."""
         return SparseRows(self.starts, self.indices, values, self.width)
 
-    def keep_entries(self, kept: np.ndarray) -> "SparseRows":
+    def keep_entries(self, kept: np.ndarray) -> SparseRows:
         """The rows without the entries where the mask `kept` is false."""
         entries = np.flatnonzero(kept)
         starts = np.searchsorted(entries, self.starts)
@@ -79,7 +79,7 @@ class SparseRows(Stored):
         """Repeat each row's number once for each of its entries."""
         return np.repeat(per_row, np.diff(self.starts))
 
-    def scaled(self, factors: np.ndarray) -> "SparseRows":
+    def scaled(self, factors: np.ndarray) -> SparseRows:
         """Each row times its own factor."""
         return self.with_values(self.values * self.per_entry(factors.astype(self.values.dtype)))
 
@@ -116,14 +116,14 @@ class SparseRows(Stored):
             _loops.scatter(self.starts, self.indices, self.values, array)
         return array
 
-    def transposed(self) -> "SparseRows":
+    def transposed(self) -> SparseRows:
         """A copy with a row for each column."""
         starts = starts_from(np.bincount(self.indices, minlength=self.width))
         indices, values = np.empty_like(self.indices), np.empty_like(self.values)
         _loops.transpose(self.starts, self.indices, self.values, starts.copy(), indices, values)
         return SparseRows(starts, indices, values, len(self))
 
-    def to_sparse(self) -> "SparseRows":
+    def to_sparse(self) -> SparseRows:
         return self
 
     def check(self) -> None:
@@ -150,7 +150,7 @@ class DenseRows(Stored):
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, chosen: slice | np.ndarray) -> "DenseRows":
+    def __getitem__(self, chosen: slice | np.ndarray) -> DenseRows:
         if isinstance(chosen, slice):
             return DenseRows(self.values[chosen], self.first)
         return DenseRows(self.values.take(chosen, axis=0), self.first)
@@ -162,10 +162,10 @@ class DenseRows(Stored):
     def count_nonzero(self) -> int:
         return int(np.count_nonzero(self.values != 0))
 
-    def astype(self, dtype: DTypeLike) -> "DenseRows":
+    def astype(self, dtype: DTypeLike) -> DenseRows:
         return DenseRows(self.values.astype(dtype, copy=False), self.first)
 
-    def scaled(self, factors: np.ndarray) -> "DenseRows":
+    def scaled(self, factors: np.ndarray) -> DenseRows:
         return DenseRows(self.values * factors.astype(self.values.dtype)[:, None], self.first)
 
     def squared_norms(self) -> np.ndarray:

@@ -51,7 +51,7 @@ def test_more_features_are_shown_on_their_principal_components():
     expected = PCA(2).fit_transform(minmax_scale(X))
     for ours, theirs in zip(view.points.T, expected.T, strict=True):
         assert abs(np.corrcoef(ours, theirs)[0, 1]) > 0.999
-    column, row = map(np.searchsorted, view.ticks, view.points.T)
+    column, row = map(np.searchsorted, view.ticks, view.points.T, strict=False)
     assert np.mean(view.predicted[row, column] == y) > 0.9
     assert "Projected from 6 features" in view.note
 

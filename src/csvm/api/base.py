@@ -12,6 +12,7 @@ from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+lazy from sklearn.utils import InputTags, Tags, TargetTags
 
 from csvm.api import frames, inputs
 from csvm.api.explaining.methods import Explaining
@@ -30,6 +31,7 @@ from csvm.learn.train import train, tune
 from csvm.model.model import REGRESS, Model
 from csvm.rows import DenseRows, Rows
 from csvm.tables.encoding import Encoding
+lazy from csvm.api.explaining.coefficients import coefficients_of
 
 _DEFAULTS = {option.name: option.default for option in fields(Options)}
 
@@ -73,8 +75,6 @@ class Estimator(Options, Routing, Explaining):
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
-
         return Tags(
             estimator_type=None,
             target_tags=TargetTags(required=True),
@@ -99,8 +99,6 @@ class Estimator(Options, Routing, Explaining):
         return self._coefficients()[1]
 
     def _coefficients(self) -> tuple[np.ndarray, np.ndarray]:
-        from csvm.api.explaining.coefficients import coefficients_of
-
         return coefficients_of(self._fitted(), self._first, self._width)
 
     def save(self, path: str | os.PathLike[str]) -> None:

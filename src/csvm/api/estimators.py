@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.utils import ClassifierTags, RegressorTags
 
 from csvm.api import inputs
 from csvm.api.base import Estimator
@@ -121,8 +122,6 @@ class ClusteredSVC(Estimator):
         return accuracy(inputs.as_vector(y, len(predicted)), predicted, weights)
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         return tags
@@ -175,8 +174,6 @@ class ClusteredSVR(Estimator):
         return errors.score("r2")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags

@@ -9,6 +9,10 @@ from csvm.api import inputs
 from csvm.base.errors import CsvmError
 from csvm.rows import Rows
 from csvm.tables.encoding import FLAG, NUMBER, Encoding, Field
+lazy from csvm.tables.encoder import Encoder
+lazy from csvm.tables.fitting import Fitting, Roles
+lazy from csvm.tables.readers.frames import sheet_of
+lazy from csvm.tables.survey import Source
 
 _ROWS_FOR_MEDIANS = 4096
 
@@ -31,10 +35,6 @@ def _as_numbers(X: Any) -> Rows | None:
 def training_rows(X: Any) -> tuple[Rows, Encoding | None]:
     """Numbers alone stay in their columns, so the model also takes arrays and LIBSVM files."""
     if (rows := _as_numbers(X)) is None:
-        from csvm.tables.fitting import Fitting, Roles
-        from csvm.tables.readers.frames import sheet_of
-        from csvm.tables.survey import Source
-
         sheet = sheet_of(X)
         fitting = Fitting(Source.of(sheet), Roles(), from_file=False)
         return fitting.encode(sheet)[0], fitting.fitted.encoding
@@ -44,7 +44,7 @@ def training_rows(X: Any) -> tuple[Rows, Encoding | None]:
     sample = rows.values[:: len(rows) // _ROWS_FOR_MEDIANS + 1]
     medians = np.sort(sample, axis=0)[(len(sample) - 1) // 2].tolist()
     kinds = [FLAG if str(dtype).lower().startswith("bool") else NUMBER for dtype in X.dtypes]
-    return rows, Encoding(tuple(map(Field, names, kinds, medians)), positional=True)
+    return rows, Encoding(tuple(map(Field, names, kinds, medians, strict=False)), positional=True)
 
 
 def new_rows(X: Any, encoding: Encoding) -> Rows | None:
@@ -56,8 +56,5 @@ def new_rows(X: Any, encoding: Encoding) -> Rows | None:
             return rows
     if not is_frame(X):
         raise CsvmError("the model was trained on a table, so X must be a data frame.")
-    from csvm.tables.encoder import Encoder
-    from csvm.tables.readers.frames import sheet_of
-
     sheet = sheet_of(X)
     return Encoder(encoding, sheet.header).encode(sheet)[0]

@@ -21,7 +21,7 @@ class Labels:
     renumbered: bool
 
     @classmethod
-    def encode(cls, y: np.ndarray) -> tuple["Labels", np.ndarray]:
+    def encode(cls, y: np.ndarray) -> tuple[Labels, np.ndarray]:
         """The labels that occur in `y`, and each row's number."""
         classes, positions = _distinct(y)
         names = classes.tolist()
@@ -42,14 +42,14 @@ class Labels:
         return cls(classes, numbers, renumbered), numbers[positions]
 
     @classmethod
-    def of(cls, model: Model) -> "Labels":
+    def of(cls, model: Model) -> Labels:
         numbers = np.sort(model.labels)
         if names := model.origin.class_names:
             return cls(np.array(stored_names(names, len(numbers))), numbers, True)
         whole = (numbers % 1 == 0).all() and abs(numbers).max() <= 2**31
         return cls(numbers.astype(np.int64) if whole else numbers, numbers, False)
 
-    def within(self, model: Model) -> "Labels":
+    def within(self, model: Model) -> Labels:
         """Without the classes of weight 0, which the model lacks."""
         kept = np.isin(self.numbers, model.labels)
         return Labels(self.classes[kept], self.numbers[kept], self.renumbered)
@@ -73,7 +73,7 @@ def stored_names(text: str, count: int) -> list:
     """The `count` class or feature names that a model file holds."""
     try:
         names = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         names = None
     flat = isinstance(names, list) and all(isinstance(name, str | int | float) for name in names)
     if not flat or len(names) != count:

@@ -8,6 +8,7 @@ from csvm.base.parallel import using_cores
 from csvm.files.data import read_table
 from csvm.files.model_file import read_model
 from csvm.model.model import CLASSIFY, REGRESS
+lazy from csvm.api.matrices import as_matrices
 
 
 def load_model(path: str | os.PathLike[str]) -> ClusteredSVC | ClusteredSVR | OneClassSVM:
@@ -29,8 +30,6 @@ def read_libsvm(
 
     The matrices have the same columns. Column j is index j + 1, or j if any file uses index 0.
     """
-    from csvm.api.matrices import as_matrices  # Only this function needs SciPy.
-
     with using_cores(None):
         tables = [read_table(os.fspath(one), labelled) for one in (path, *more)]
     matrices = as_matrices([table.rows for table in tables])

@@ -4,6 +4,9 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
+lazy from sklearn import get_config
+lazy from sklearn.utils.metadata_routing import MetadataRequest
+
 Request = bool | str | None
 """True to take it, False to leave it, or the name that it is passed under."""
 
@@ -20,8 +23,6 @@ class Routing:
         return self._request("score", requests)
 
     def get_metadata_routing(self) -> Any:
-        from sklearn.utils.metadata_routing import MetadataRequest
-
         routing = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
             for name in self._metadata(method):
@@ -37,8 +38,6 @@ class Routing:
         return [name for name in names if name not in ("X", "y")]
 
     def _request(self, method: str, requests: dict[str, Request]) -> Self:
-        from sklearn import get_config
-
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("Call sklearn.set_config(enable_metadata_routing=True) first.")
         for name in requests.keys() - self._metadata(method):

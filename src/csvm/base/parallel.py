@@ -11,29 +11,25 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy from concurrent.futures import ThreadPoolExecutor, wait
 
 from csvm.base import cgroups
 from csvm.base.context import abandonment, helper_setup
 from csvm.base.extras import require_extra
 from csvm.base.memory import address_room, reserve_blas_buffer
 from csvm.base.progress import Advance, stage
-
-if TYPE_CHECKING:
-    from csvm.base.scheduler import Scheduler
+lazy from csvm.base.scheduler import Scheduler, connected
+lazy from csvm.base.shipping import pack
 
 SMALLEST_SHIPMENT = 16 << 10
 """Work on fewer bytes than this ends sooner than a Dask worker could answer."""
 # Under ulimit -v: a thread's stack, heap and BLAS buffer should leave most of the room to the data.
 _ROOM_PER_THREAD = 512 << 20
 
-Item = TypeVar("Item")
-Shared = TypeVar("Shared")
-Result = TypeVar("Result")
-
 
 class _Team:
-    def __init__(self, jobs: int, scheduler: "Scheduler | None" = None) -> None:
+    def __init__(self, jobs: int, scheduler: Scheduler | None = None) -> None:
         self.jobs = jobs
         self.scheduler = scheduler
         self.idle = jobs - 1
@@ -76,8 +72,6 @@ def using_cores(jobs: int | None, scheduler: str | None = None) -> Iterator[None
         connection = None
         if scheduler is not None:
             require_extra("dask", "distributed", "--scheduler")
-            from csvm.base.scheduler import connected
-
             connection = stack.enter_context(connected(scheduler))
         stack.callback(_team.reset, _team.set(_Team(jobs or usable_cores(), connection)))
         yield
@@ -97,7 +91,7 @@ def local_jobs() -> int:
     return team.jobs if team else 1
 
 
-def scheduler_in_use() -> "Scheduler | None":
+def scheduler_in_use() -> Scheduler | None:
     team = _team.get()
     return team.scheduler if team else None
 
@@ -131,9 +125,8 @@ def lending_core() -> Iterator[None]:
         team.add_idle(-1)
 
 
-def interruptible(call: Callable[[], Result]) -> Result:
+def interruptible[Result](call: Callable[[], Result]) -> Result:
     """Wait for one long library call, which has no checkpoints, and leave it if interrupted."""
-    from concurrent.futures import ThreadPoolExecutor, wait
 
     def work() -> Result:
         with helper_setup.get()():
@@ -149,7 +142,7 @@ def interruptible(call: Callable[[], Result]) -> Result:
     return future.result()
 
 
-def thread_map(
+def thread_map[Item, Result](
     task: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
 ) -> list[Result]:
     """`task` of each item, in order. If several fail, the earliest item's error is raised."""
@@ -217,7 +210,7 @@ class _Batch:
         self.team.add_idle(1)
 
 
-def distributed_map(
+def distributed_map[Shared, Item, Result](
     task: Callable[[Shared, Item], Result],
     shared: Shared,
     items: Iterable[Item],
@@ -229,8 +222,6 @@ def distributed_map(
     """
     listed, team = list(items), _team.get()
     if team and team.scheduler and len(listed) > 1:
-        from csvm.base.shipping import pack
-
         parcels = pack(shared)
         if sum(len(parcel.content) for parcel in parcels + pack(listed)) >= SMALLEST_SHIPMENT:
             threads = team.scheduler.threads()
@@ -248,7 +239,7 @@ def distributed_map(
     return thread_map(lambda item: task(shared, item), listed, label)
 
 
-def _on_worker(
+def _on_worker[Shared, Item, Result](
     task: Callable[[Shared, Item], Result], jobs: int, shared: Shared, item: Item
 ) -> Result:
     with using_cores(jobs):

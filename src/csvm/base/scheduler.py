@@ -60,7 +60,7 @@ class Scheduler:
             limits = self._client.run(_memory_for_a_thread)
         return min(limits.values())
 
-    def resident(self, number: int) -> "Resident":
+    def resident(self, number: int) -> Resident:
         """On the worker that has the number's turn."""
         self.threads()
         with self._reporting():
@@ -108,7 +108,7 @@ class Scheduler:
         name = f"the Dask cluster at {self._address}"
         try:
             yield
-        except (CsvmError, MemoryError, Warning):
+        except CsvmError, MemoryError, Warning:
             raise
         except (KilledWorker, CancelledError, OSError) as error:
             raise self._lost() from error

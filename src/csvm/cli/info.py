@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import numpy as np
@@ -38,9 +38,8 @@ from csvm.learn.quantity import is_quantity
 from csvm.model.blend import Blend
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
 from csvm.tables.encoding import Encoding
-
-if TYPE_CHECKING:
-    from csvm.files.tabular import TrainingTable
+lazy from csvm.files.tabular import TrainingTable
+lazy from csvm.learn.selection.importance import MOST_COLUMNS, importances
 
 MOST_LISTED = 30
 _MOST_WEIGHTS = 15
@@ -180,8 +179,6 @@ def _weights(model: Model, most: int | None) -> list[str]:
 def _importances(
     model: Model, table: Table, no_labels: bool, metrics: tuple[str, ...], most: int | None
 ) -> list[str]:
-    from csvm.learn.selection.importance import MOST_COLUMNS, importances
-
     truth = None if no_labels or np.isnan(table.labels).all() else table.labels
     with table.naming_lines():
         found = importances(model, table.rows, truth, columns_of(model, table.rows), *metrics)
@@ -195,7 +192,7 @@ def _importances(
     return lines + _table(["column", "cost of shuffling"], costs, len(found.costs))
 
 
-def _describe_table(source: "TrainingTable", most: int | None) -> list[str]:
+def _describe_table(source: TrainingTable, most: int | None) -> list[str]:
     fitted, encoding, labels = source.fitted, source.fitted.encoding, _Labels()
     width = sum(fitted.crowded.get(field.name, field.width) for field in encoding.fields)
     facts: dict[str, object] = {

@@ -2,9 +2,9 @@
 
 import io
 import os
-from typing import TYPE_CHECKING
 
 import click
+lazy from matplotlib.figure import Figure
 
 from csvm.base.errors import CsvmError
 from csvm.base.extras import require_extra
@@ -16,9 +16,11 @@ from csvm.cli.tabular.reading import LOOKING_ROOM, NewRows
 from csvm.files.model_file import read_model
 from csvm.files.streams import check_outputs, writing
 from csvm.model.model import Model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from csvm.api.explaining.columns import columns_of
+lazy from csvm.api.explaining.page import report_page
+lazy from csvm.cli.contents import class_names
+lazy from csvm.cli.plotting.draw_model import draw_model
+lazy from csvm.cli.plotting.draw_trials import draw_trials, read_trials
 
 # Each format, and the metadata to drop so that the same input gives the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {
@@ -75,8 +77,6 @@ def command(
 
     with using_cores(None), progress_bars(quiet=False):
         if trials:
-            from csvm.cli.plotting.draw_trials import draw_trials, read_trials
-
             figure = draw_trials(read_trials(trials), title)
         else:
             model = read_model(inputs[0])
@@ -89,17 +89,11 @@ def command(
         stream.write(drawn.getvalue())
 
 
-def _of_model(model: Model, source: NewRows, report: bool, title: str | None) -> "Figure":
+def _of_model(model: Model, source: NewRows, report: bool, title: str | None) -> Figure:
     sample = source.sample(per_row=model.outputs * report)
     table = sample.table()
     if not report:
-        from csvm.cli.plotting.draw_model import draw_model
-
         return draw_model(model, table, title, source.class_names(), sample.seen)
-    from csvm.api.explaining.columns import columns_of
-    from csvm.api.explaining.page import report_page
-    from csvm.cli.contents import class_names
-
     columns, names = columns_of(model, table.rows), source.class_names() or class_names(model)
     with table.naming_lines():
         return report_page(model, table.rows, table.labels, columns, names, title, sample.seen)

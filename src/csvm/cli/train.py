@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import numpy as np
@@ -45,10 +45,8 @@ from csvm.learn.pose import check_metric
 from csvm.learn.problem import Problem
 from csvm.learn.train import train, tune
 from csvm.model.model import ONE_CLASS, REGRESS
-
-if TYPE_CHECKING:
-    from csvm.tables.fitting import Fitted
-
+lazy from csvm.cli.output.validation import validated
+lazy from csvm.tables.fitting import Fitted
 
 SHARED_GROUPS = {
     "Tables": TABLE_FLAGS,
@@ -220,8 +218,6 @@ def command(
         elif model_file:
             lines = _train(problem, options, model_file, trials, text_model, fitted)
         else:
-            from csvm.cli.output.validation import validated
-
             lines = validated(intake, options, metrics, report, predictions, fitted)
     if validating or not quiet:
         err, rest = any(map(is_standard_output, filter(None, outputs))), iter(lines)
@@ -239,7 +235,7 @@ def _options(chosen: dict[str, Any], searching: bool) -> Options:
     return options
 
 
-def _weighted(options: Options, flags: list[tuple[str, float]], fitted: "Fitted | None") -> Options:
+def _weighted(options: Options, flags: list[tuple[str, float]], fitted: Fitted | None) -> Options:
     """With the weights of -wLABEL. A table's classes are known only once it is read."""
     class_weight: dict[float, float] = {}
     for word, weight in flags:
@@ -277,7 +273,7 @@ def _train(
     model_file: str,
     trials: str | None,
     text_model: bool,
-    fitted: "Fitted | None",
+    fitted: Fitted | None,
 ) -> Iterable[str]:
     lines = [tabular.summary(fitted)] if fitted else []
     ranges, search = None, None

@@ -27,7 +27,7 @@ class Columns(Step):
     used: np.ndarray  # int32, ascending
 
     @classmethod
-    def fit(cls, rows: Rows) -> "Columns":
+    def fit(cls, rows: Rows) -> Columns:
         """The columns that hold a value other than zero."""
         if isinstance(rows, DenseRows):
             used = np.flatnonzero(rows.values.any(axis=0)) + rows.first
@@ -42,7 +42,7 @@ class Columns(Step):
     def __len__(self) -> int:
         return len(self.used)
 
-    def joined(self, other: "Columns") -> "Columns":
+    def joined(self, other: Columns) -> Columns:
         """The columns of either."""
         fresh = other.used[self.positions(other.used)[0] < 0]
         return (

@@ -1,7 +1,5 @@
 """Trees as a feature map: a row has one indicator for its leaf in each tree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -16,12 +16,14 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+lazy import joblib
 
 from csvm.base.errors import CsvmError
 from csvm.base.stored import InconsistentModel, Stored, require
 from csvm.files.parts import PARTS, tag_of
 from csvm.files.streams import input_name, reading, writing
 from csvm.model.model import Model
+lazy from csvm.files.text.header import Header
 
 FORMAT, VERSION = "csvm model", 2
 PICKLE_START = b"\x80"
@@ -31,8 +33,6 @@ DTYPES = ("<f4", "<f8", "<i4", "<i8", "<u4", "<u8", "|u1", "|i1", "|b1")
 
 
 def write_model(model: Model, path: str) -> None:
-    import joblib  # Costs as much to import as NumPy, and prediction never needs it.
-
     body = _encode(model)
     content = {"format": FORMAT, "version": VERSION, "model": body, "checksum": _checksum(body)}
     with writing(path) as stream:
@@ -58,8 +58,6 @@ def read_model(path: str) -> Model:
 
 
 def _from_text(content: bytes, name: str) -> Model:
-    from csvm.files.text.header import Header
-
     header = Header(content, name)
     dialect = "liblinear" if "solver_type" in header else "libsvm"
     model = import_module(f"csvm.files.text.{dialect}_model").read(header)

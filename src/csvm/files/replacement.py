@@ -5,6 +5,7 @@ import os
 import stat
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
+lazy from tempfile import TemporaryFile
 
 from csvm.base.cleanup import on_signal, undisturbed
 
@@ -28,8 +29,6 @@ class Replacement:
         except OSError as error:
             if error.errno not in _CANNOT_REPLACE or not os.path.isfile(self._target):
                 raise
-            from tempfile import TemporaryFile
-
             self.stream = TemporaryFile()  # noqa: SIM115 (see `close`)
 
     def _open_beside(self) -> None:

@@ -14,6 +14,8 @@ from typing import BinaryIO
 from csvm.base.cleanup import undisturbed
 from csvm.base.errors import CsvmError
 from csvm.files.replacement import Replacement
+lazy from csvm.files import compressed
+lazy from csvm.files.compressed import compressing
 
 STANDARD_STREAM = "-"
 _DESCRIPTOR_FOLDERS = ("/dev/fd", "/proc/self/fd")
@@ -44,8 +46,6 @@ def reading(path: str) -> Iterator[BinaryIO]:
     """The bytes of a file, decompressed if its name says so, or of standard input."""
     failures: tuple[type[Exception], ...] = (OSError,)
     if suffix := _compression(path):
-        from csvm.files import compressed
-
         failures += compressed.FAILURES
     try:
         with open(os.dup(0) if path == STANDARD_STREAM else path, "rb") as stream:
@@ -209,8 +209,6 @@ def writing(path: str, rows: bool = False, sync: bool = True) -> Iterator[Binary
             direct = path if descriptor is None else os.dup(descriptor)
             stream = stack.enter_context(open(direct, "wb"))
         if suffix := _compression(path):
-            from csvm.files.compressed import compressing
-
             stream = stack.enter_context(compressing(stream, suffix))
         yield stream
 

@@ -38,7 +38,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, at: slice | np.ndarray) -> "Table":
+    def __getitem__(self, at: slice | np.ndarray) -> Table:
         per_row = self.labels[at], self.qids[at], self.lines[at]
         ids = self.ids and (
             self.ids[at] if isinstance(at, slice) else [self.ids[row] for row in at]
@@ -49,7 +49,7 @@ class Table:
     def nbytes(self) -> int:
         return self.rows.nbytes + (ROW_BYTES + _ID_BYTES * bool(self.ids)) * len(self)
 
-    def parts(self, most_rows: int | None) -> Iterator["Table"]:
+    def parts(self, most_rows: int | None) -> Iterator[Table]:
         if most_rows is None or len(self) <= most_rows:
             yield self
             return

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -26,9 +26,10 @@ from csvm.tables.encoding import NUMBER, Encoding, Field
 from csvm.tables.kinds import refuse_total
 from csvm.tables.sheet import Header, Sheet
 from csvm.tables.spelling import shown
-
-if TYPE_CHECKING:
-    from csvm.tables.fitting import Fitted, Roles
+lazy from csvm.tables.fitting import Fitted, Fitting, Roles
+lazy from csvm.tables.readers import arrow, delimited
+lazy from csvm.tables.readers.arrow import joined
+lazy from csvm.tables.survey import Source
 
 BLOCK_BYTES = 8 << 20
 _LIBRARY_BYTES = 60 << 20  # What Arrow takes before it holds any cell.
@@ -49,11 +50,8 @@ class TrainingTable:
     """
 
     def __init__(
-        self, path: str, roles: "Roles", room: float = math.inf, strict: bool = True
+        self, path: str, roles: Roles, room: float = math.inf, strict: bool = True
     ) -> None:
-        from csvm.tables.fitting import Fitting
-        from csvm.tables.survey import Source
-
         self._path, self._roles, self._copy = path, roles, None
         self._room = _left_of(room)
         self._limit = self._room if strict else math.inf
@@ -91,7 +89,7 @@ class TrainingTable:
         if count != self.fitted.row_count:
             raise CsvmError(f"{input_name(self._path)} changed while it was being read.")
 
-    def _sheets(self) -> Generator[Sheet, None, None]:
+    def _sheets(self) -> Generator[Sheet]:
         return _sheets(
             self._path, self._roles.names, "Reading", False, self._room, self._limit, self._copy
         )
@@ -107,8 +105,6 @@ class TrainingTable:
                 if size > self._room and len(sheets) > 1:
                     return sheet.header, None
         if len(sheets) > 1:
-            from csvm.tables.readers.arrow import joined
-
             parts = zip(*(one.columns for one in sheets), strict=True)
             lines = np.concatenate([one.lines for one in sheets])
             sheet = replace(sheet, columns=[joined(list(cells)) for cells in parts], lines=lines)
@@ -172,7 +168,7 @@ def _sheets(
     room: float = math.inf,
     limit: float = math.inf,
     copy: BinaryIO | None = None,
-) -> Generator[Sheet, None, None]:
+) -> Generator[Sheet]:
     """Blocks suit `room`, and a file that needs over `limit` is refused. `copy` replaces it."""
     require_extra("tables", "pyarrow", "reading a table")
     name, count, done = input_name(path), 0, 0.0
@@ -209,8 +205,6 @@ def _by_format(
     limit: float,
     is_copy: bool,
 ) -> Iterator[Sheet]:
-    from csvm.tables.readers import arrow, delimited
-
     size = int(min(max(room / _BLOCKS_IN_ROOM, _LEAST_BLOCK_BYTES), BLOCK_BYTES))
     head = os.read(stream.fileno(), 4) if promptly else stream.read(4)
     if head.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in head:

@@ -4,8 +4,6 @@ The objective is unchanged. But the solver has fewer rows to visit, and a weight
 same model as a repeated row.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from csvm.features.columns import Columns

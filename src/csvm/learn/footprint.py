@@ -1,7 +1,5 @@
 """What a fit needs of memory. It decides whether the rows are held or go in blocks."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from csvm.features.clustering.clusters import block_width, cluster_count

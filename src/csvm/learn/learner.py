@@ -3,13 +3,11 @@
 resolve -> prepare -> settle -> fit -> calibrate
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,10 +32,12 @@ from csvm.model.calibration.sigmoids import Calibration
 from csvm.model.machine import Machine, NoChoice
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin
 from csvm.rows import DenseRows, Rows
-
-if TYPE_CHECKING:  # A plain fit does not pay for importing these.
-    from csvm.learn.selection.space import SearchSpace
-    from csvm.learn.selection.trials import Search
+lazy from csvm.learn.selection.calibration import complete, held_out_scores, scores_of_one_fold
+lazy from csvm.learn.selection.folds import FOLDS, choose_folds
+lazy from csvm.learn.selection.held_out import FoldSplits, held_out, predict_rows
+lazy from csvm.learn.selection.search import search
+lazy from csvm.learn.selection.space import SearchSpace, cost_axis, epsilon_axes
+lazy from csvm.learn.selection.trials import Search
 
 
 @dataclass(eq=False, kw_only=True)
@@ -75,11 +75,7 @@ class Fit:
     support: np.ndarray | None = None  # The row of each support vector.
 
 
-S = TypeVar("S", bound=Settings)
-Result = TypeVar("Result")
-
-
-class Learner(ABC, Generic[S]):
+class Learner[S: Settings](ABC):
     """A mode. It must `settle` and `fit`; the other steps have defaults. It holds no state."""
 
     tasks: ClassVar[Mapping[int, str]] = {
@@ -105,7 +101,7 @@ class Learner(ABC, Generic[S]):
         if options.svm_type is not None and options.svm_type not in self.tasks:
             raise CsvmError(f"-s {options.svm_type} is a LIBLINEAR solver. Add --liblinear.")
 
-    def check_problem(self, problem: Problem, options: Options) -> None:
+    def check_problem(self, problem: Problem, options: Options) -> None:  # noqa: B027
         """Refuse what these options cannot do with the user's rows. Folds are not checked."""
 
     def obstacle(self, options: Options) -> str | None:
@@ -154,14 +150,10 @@ class Learner(ABC, Generic[S]):
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
         """What `tune` searches, given the raw rows."""
-        from csvm.learn.selection.space import SearchSpace, cost_axis, epsilon_axes
-
         return SearchSpace(self.mode, options, [*epsilon_axes(problem), cost_axis(start=0.5)])
 
     def tune(self, problem: Problem, options: Options) -> Search:
         """Choose the unset options on held-out raw rows. A mode may do that its own way."""
-        from csvm.learn.selection.search import search
-
         space = self.search_space(problem, options)
         return search(self.models, self.path_options, problem, space, self.stratifies)
 
@@ -203,7 +195,7 @@ class Learner(ABC, Generic[S]):
     def models(self, problem: Problem, path: Sequence[Options]) -> Iterator[Model]:
         return (trained.model for trained in self.train_path(problem, path))
 
-    def validate(
+    def validate[Result](
         self,
         problem: Problem,
         options: Options,
@@ -213,8 +205,6 @@ class Learner(ABC, Generic[S]):
         label: str = "Calibrating",
     ) -> list[Result]:
         """`predict` of each fold by a model of the others. `fit` stands in for `train`."""
-        from csvm.learn.selection.held_out import FoldSplits, held_out, predict_rows
-
         if models := self.fold_models(problem, options, folds):
             return [predict_rows(predict, problem, *one) for one in zip(models, folds, strict=True)]
         fit_part = partial(fit or self._model, options)
@@ -233,7 +223,7 @@ class Learner(ABC, Generic[S]):
         origin = Origin(self.mode, model_line(fit.options), problem.size, first, last)
         return Model(problem.task, problem.labels, fit.steps, fit.machine, origin, fit.calibration)
 
-    def _fits(self, problem: Problem, path: Sequence[Options]) -> Generator[Fit, None, None]:
+    def _fits(self, problem: Problem, path: Sequence[Options]) -> Generator[Fit]:
         if problem.has_one_class:
             yield from (Fit((), NoChoice(), options) for options in path)
             return
@@ -248,17 +238,12 @@ class Learner(ABC, Generic[S]):
             yield replace(fit, steps=steps + fit.steps)
 
     def _calibrate(self, model: Model, problem: Problem, fit: Fit, options: Options) -> None:
-        from csvm.learn.selection.calibration import complete
-
         if len(problem) == 1 and problem.task == REGRESS:
             model.laplace_scale = 0.0
         else:
             complete(model, options, partial(self._held_out_scores, model, problem, fit))
 
     def _held_out_scores(self, model: Model, problem: Problem, fit: Fit) -> HeldOutScores:
-        from csvm.learn.selection.calibration import held_out_scores, scores_of_one_fold
-        from csvm.learn.selection.folds import FOLDS, choose_folds
-
         if fit.held_out is not None:
             return fit.held_out
         options = replace(fit.options, probability=None, threshold=None, metric=None)

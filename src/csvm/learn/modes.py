@@ -1,7 +1,5 @@
 """The one list of the modes. Each is a folder, which is imported only when it is used."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +16,13 @@ from csvm.learn.options import (
     given,
 )
 from csvm.model.model import ONE_CLASS, REGRESS
+lazy from csvm.learn.blend.learner import BlendLearner
+lazy from csvm.learn.clustered.learner import ClusteredLearner
+lazy from csvm.learn.exact.learner import ExactLearner
+lazy from csvm.learn.linear.learner import LinearLearner
+lazy from csvm.learn.maps.choice import in_target_units
+lazy from csvm.learn.maps.learner import MapLearner
+lazy from csvm.learn.paper.learner import PaperLearner
 
 if TYPE_CHECKING:
     from csvm.learn.learner import Learner
@@ -42,42 +47,6 @@ class Mode(NamedTuple):
         return self.load()(self.name)
 
 
-def _blend() -> type[Learner]:
-    from csvm.learn.blend.learner import BlendLearner
-
-    return BlendLearner
-
-
-def _clustered() -> type[Learner]:
-    from csvm.learn.clustered.learner import ClusteredLearner
-
-    return ClusteredLearner
-
-
-def _paper() -> type[Learner]:
-    from csvm.learn.paper.learner import PaperLearner
-
-    return PaperLearner
-
-
-def _exact() -> type[Learner]:
-    from csvm.learn.exact.learner import ExactLearner
-
-    return ExactLearner
-
-
-def _maps() -> type[Learner]:
-    from csvm.learn.maps.learner import MapLearner
-
-    return MapLearner
-
-
-def _linear() -> type[Learner]:
-    from csvm.learn.linear.learner import LinearLearner
-
-    return LinearLearner
-
-
 def _shapes_clusters(options: Options) -> bool:
     return any(getattr(options, name) is not None for name in _CLUSTERED.split())
 
@@ -97,18 +66,18 @@ _CLUSTERED = "clusters lam overlap distance loss"
 
 # fmt: off
 MODES = (  # The last one that the options select is used.
-    Mode("default", "the default model", _blend, lambda options: True,
+    Mode("default", "the default model", lambda: BlendLearner, lambda options: True,
          f"{_SVM_TRAIN} effort hash_bits"),
-    Mode("clustered", "the Clustered SVM", _clustered, _shapes_clusters,
+    Mode("clustered", "the Clustered SVM", lambda: ClusteredLearner, _shapes_clusters,
          f"{_SVM_TRAIN} {_CLUSTERED} hash_bits"),
-    Mode("kernel", "an exact kernel", _exact, _names_a_kernel,
+    Mode("kernel", "an exact kernel", lambda: ExactLearner, _names_a_kernel,
          f"{_SVM_TRAIN} kernel map gamma clusters distance", LIBSVM),
-    Mode("map", "a kernel map", _maps, _names_a_map,
+    Mode("map", "a kernel map", lambda: MapLearner, _names_a_map,
          f"{_SVM_TRAIN} kernel map gamma clusters lam overlap loss components min_support "
          "hash_bits"),
-    Mode("paper", "--paper", _paper, lambda options: options.paper,
+    Mode("paper", "--paper", lambda: PaperLearner, lambda options: options.paper,
          f"{_SVM_TRAIN} paper clusters lam loss"),
-    Mode("linear", "--liblinear", _linear, lambda options: options.liblinear,
+    Mode("linear", "--liblinear", lambda: LinearLearner, lambda options: options.liblinear,
          "hash_bits bias free_bias", LIBLINEAR),
 )
 # fmt: on
@@ -132,8 +101,6 @@ def for_table(problem: Problem, options: Options) -> Options:
         options = replace(options, bias=1.0)
     if problem.task != REGRESS or not mode.original or options.tune:
         return options
-    from csvm.learn.maps.choice import in_target_units
-
     fitting = in_target_units(problem, replace(options, svm_type=EPSILON_SVR))
     if options.svm_type != NU_SVR:
         options = replace(options, epsilon=fitting.epsilon)

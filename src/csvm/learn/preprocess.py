@@ -14,6 +14,8 @@ from csvm.learn.options import Options, seed_of
 from csvm.learn.problem import Problem, reweighted
 from csvm.model.model import ONE_CLASS, REGRESS
 from csvm.rows import Rows
+lazy from csvm.features.maps.hashing import Hashing
+lazy from csvm.features.scaling.affine import AffineScaling, about_zero, widened
 
 _ALWAYS_DENSE_WIDTH, _LEAST_DENSITY, _WIDE_DENSITY, _WIDE = 256, 0.02, 0.1, 2000
 _FAR_SPANS = 4.0
@@ -26,15 +28,13 @@ class Prepared(NamedTuple):
     problem: Problem
     options: Options
 
-    def then(self, step: Step) -> "Prepared":
+    def then(self, step: Step) -> Prepared:
         return Prepared((*self.steps, step), self.problem.then(step.apply_all), self.options)
 
 
 def hashed_if_asked(prepared: Prepared) -> Prepared:
     if not prepared.options.hash_bits:
         return prepared
-    from csvm.features.maps.hashing import Hashing
-
     return prepared.then(Hashing(prepared.options.hash_bits))
 
 
@@ -86,8 +86,6 @@ def _trust(step: DenseScaling | SparseScaling, rows: Rows) -> np.ndarray:
 
 
 def _showing_anomalies(rows: Rows, shuffled: np.ndarray, columns: Columns, centred: bool) -> Step:
-    from csvm.features.scaling.affine import AffineScaling, about_zero, widened
-
     if not holds_densely(rows, len(columns)):
         usual = SparseScaling.fit(rows, columns, False)[0].unsquashed(rows)
         offsets = usual.offsets if centred and len(usual.offsets) else np.zeros(len(columns))

@@ -1,9 +1,6 @@
 """What the commands and the estimators call: train, cross-validate and tune, in any mode."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +13,9 @@ from csvm.learn.problem import Problem
 from csvm.learn.trained import Trained
 from csvm.model.model import REGRESS, Model
 from csvm.model.training_range import TrainingRange
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.scoring import OutOfFold
-    from csvm.learn.selection.trials import Search
+lazy from csvm.learn.selection.folds import make_folds
+lazy from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled
+lazy from csvm.learn.selection.trials import Search
 
 
 def resolve(problem: Problem, options: Options) -> tuple[Learner, Options]:
@@ -59,9 +55,6 @@ def cross_validate(
 
     It holds what the options' score needs, and what the further `metrics` do.
     """
-    from csvm.learn.selection.folds import make_folds
-    from csvm.learn.selection.scoring import Predictor, pooled
-
     if len(problem) < 2:
         raise CsvmError("cross-validation needs at least two rows.")
     if count > len(problem):
@@ -84,8 +77,6 @@ def tune(problem: Problem, options: Options, scaled: bool = False) -> Search:
 
     Trials scale their rows, unless those are `scaled` already.
     """
-    from csvm.learn.selection.trials import Search
-
     needs_scaling = not (
         scaled or learner_for(options).always_scales or options.kernel == "precomputed"
     )

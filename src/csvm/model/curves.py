@@ -15,7 +15,7 @@ class Curve(NamedTuple):
     @classmethod
     def of(
         cls, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None
-    ) -> "Curve":
+    ) -> Curve:
         """Each argument is (rows,). The figures below need weight on both sides."""
         distinct, ranks = np.unique(-scores, return_inverse=True)
         weights = np.ones(len(scores)) if weights is None else weights

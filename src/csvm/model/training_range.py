@@ -1,7 +1,5 @@
 """Where the training rows lay, so that test rows in other units can be noticed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

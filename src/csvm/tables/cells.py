@@ -34,7 +34,7 @@ class Cells(ABC):
         """Each cell as written."""
 
     @abstractmethod
-    def take(self, rows: np.ndarray) -> "Cells": ...
+    def take(self, rows: np.ndarray) -> Cells: ...
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -47,7 +47,7 @@ class Cells(ABC):
         return None
 
     @staticmethod
-    def parse_together(columns: "Sequence[Cells]") -> None:
+    def parse_together(columns: Sequence[Cells]) -> None:
         """Prepare `parsed` for columns that are likely to be numbers, if that saves time."""
         return None
 
@@ -70,7 +70,7 @@ class Texts(Cells):
     def text_bytes(self) -> int:
         return sum(map(len, self._texts))
 
-    def take(self, rows: np.ndarray) -> "Texts":
+    def take(self, rows: np.ndarray) -> Texts:
         return Texts([self._texts[row] for row in rows.tolist()])
 
 
@@ -83,7 +83,7 @@ class Coded(Cells):
     def texts(self) -> list[str]:
         return [self.distinct.texts[code] for code in self.distinct.codes.tolist()]
 
-    def take(self, rows: np.ndarray) -> "Coded":
+    def take(self, rows: np.ndarray) -> Coded:
         return Coded(Distinct(self.distinct.texts, self.distinct.codes[rows]), bool(self.kind))
 
 
@@ -106,7 +106,7 @@ class Typed(Coded):
             )
         return Distinct(list(map(text_of, values.tolist())), codes)
 
-    def take(self, rows: np.ndarray) -> "Typed":
+    def take(self, rows: np.ndarray) -> Typed:
         return Typed(self.values[rows], str(self.kind))
 
     def parsed(self, kind: str) -> Parsed | None:

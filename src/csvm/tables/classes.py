@@ -21,7 +21,7 @@ class Classes:
             self._number_of = {level: by_truth[it] for level, it in FLAGS.items() if it in by_truth}
 
     @classmethod
-    def fit(cls, texts: list[str], counts: list[int]) -> "Classes":
+    def fit(cls, texts: list[str], counts: list[int]) -> Classes:
         """Numbered from 0 in sorted order, and each named by its commonest spelling."""
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         levels = list(map(level_of, texts))

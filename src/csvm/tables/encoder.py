@@ -78,7 +78,7 @@ class Layout:
         self._date_slots = [self._slots[at] for at in self._valued if self.fields[at].kind == DATE]
 
     @classmethod
-    def of(cls, encoding: Encoding) -> "Layout":
+    def of(cls, encoding: Encoding) -> Layout:
         """Made once, as a category may have very many levels."""
         if "_layout" not in vars(encoding):
             vars(encoding)["_layout"] = cls(encoding)

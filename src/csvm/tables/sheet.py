@@ -70,7 +70,7 @@ class Sheet:
         cells = self.columns[position]
         return "" if isinstance(cells, Unreadable) else cells.take(np.array([row])).texts()[0]
 
-    def without_empty_rows(self) -> "Sheet":
+    def without_empty_rows(self) -> Sheet:
         empty = np.ones(len(self), bool)
         for cells in self.columns:
             if not isinstance(cells, Unreadable) and not (empty := empty & cells.empty()).any():

@@ -30,12 +30,12 @@ SAMPLED_ROWS, _SAMPLED_CELLS, _LEAST_SAMPLED = 20_000, 1 << 19, 100
 class Source(NamedTuple):
     """A table that can be gone through again."""
 
-    blocks: Callable[[], Generator[Sheet, None, None]]
+    blocks: Callable[[], Generator[Sheet]]
     whole: bool = False  # It is one block, in memory.
     room: float = math.inf  # Bytes for the distinct texts of all columns.
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Source":
+    def of(cls, sheet: Sheet) -> Source:
         return cls(lambda: (one for one in [sheet]), whole=True)
 
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from csvm.api import inputs
 from csvm.api.explaining.columns import columns_of, feature_names
@@ -14,9 +15,11 @@ from csvm.base.extras import require_extra
 from csvm.model.metrics import OF_PROBABILITIES, OF_RANKS, check_score
 from csvm.model.model import REGRESS, Model
 from csvm.rows import Rows
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from csvm.api.explaining.coefficients import largest_weights
+lazy from csvm.api.explaining.page import report_page
+lazy from csvm.learn.selection.importance import importances
+lazy from csvm.learn.selection.scoring import Predictor
+lazy from csvm.model.report import summary
 
 
 class Explaining:
@@ -47,9 +50,6 @@ class Explaining:
 
     def report(self, X: Any, y: Any, metrics: Sequence[str] | str = ()) -> dict[str, Any]:
         """What csvm-predict --json --report prints, with `metrics` for its --score."""
-        from csvm.learn.selection.scoring import Predictor
-        from csvm.model.report import summary
-
         model, (rows, truth, names) = self._fitted(), self._labelled(X, y)
         metrics = (metrics,) if isinstance(metrics, str) else tuple(metrics)
         with naming_parameters(), self._cores():
@@ -63,8 +63,6 @@ class Explaining:
 
     def importances(self, X: Any, y: Any = None, metric: str | None = None) -> dict[Any, float]:
         """What the score loses when each column is shuffled, the largest loss first."""
-        from csvm.learn.selection.importance import importances
-
         model = self._fitted()
         rows, truth = (self._new_rows(X), None) if y is None else self._labelled(X, y)[:2]
         with naming_parameters(), self._cores():
@@ -72,8 +70,6 @@ class Explaining:
 
     def largest_weights(self, count: int | None = 10) -> list[tuple[Any, tuple, float]]:
         """A linear model's, as csvm-info lists them: the feature, its classes, and the weight."""
-        from csvm.api.explaining.coefficients import largest_weights
-
         model = self._fitted()
         try:
             weights = largest_weights(model, count)
@@ -88,11 +84,9 @@ class Explaining:
     def _class_names(self) -> dict[float, Any]:
         return {}
 
-    def plot_report(self, X: Any, y: Any, title: str | None = None) -> "Figure":
+    def plot_report(self, X: Any, y: Any, title: str | None = None) -> Figure:
         """The page of csvm-plot --report, as a matplotlib figure."""
         require_extra("plot", "matplotlib", "plot_report")
-        from csvm.api.explaining.page import report_page
-
         model, (rows, truth, names) = self._fitted(), self._labelled(X, y)
         columns = {
             f"column {name}" if isinstance(name, int) else name: features

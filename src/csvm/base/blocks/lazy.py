@@ -1,10 +1,8 @@
 """Blocks that are made only when they are wanted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,7 @@ from csvm.base.blocks.kept import Here, Kept
 from csvm.base.blocks.scratch import DiskList
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.parallel import local_jobs, scheduler_in_use, spans, thread_map
-
-Item = TypeVar("Item")
-Other = TypeVar("Other")
+lazy from csvm.base.blocks.shards import Shards
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Blocks(Generic[Item]):
+class Blocks[Item]:
     """Each block is a random sample of the rows, and no row is in two."""
 
     count: int
@@ -43,7 +39,7 @@ class Blocks(Generic[Item]):
     load: Callable[[int], tuple[Any, np.ndarray]]  # A block, and its rows' lines.
     recipe: Recipe
 
-    def map(self, step: Callable[[Item], Other]) -> Blocks[Other]:
+    def map[Other](self, step: Callable[[Item], Other]) -> Blocks[Other]:
         """`step` must pickle, and keep each row in its place."""
         recipe = replace(self.recipe, steps=(*self.recipe.steps, step))
         return Blocks(self.count, self.rows, self.load, recipe)
@@ -59,8 +55,6 @@ class Blocks(Generic[Item]):
     def kept(self) -> Kept:
         """Make every block once, for work that passes over them many times."""
         if scheduler := scheduler_in_use():
-            from csvm.base.blocks.shards import Shards
-
             return Shards(self.count, self.load, self.recipe, scheduler)
         made: DiskList[Item] = DiskList(self.count)
         thread_map(lambda at: made.__setitem__(at, self[at]), range(self.count), "Preparing")

@@ -7,14 +7,12 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.base.memory import CACHE_LINE
-
-Item = TypeVar("Item")
 
 
 class Scratch:
@@ -78,7 +76,7 @@ class _Entry(NamedTuple):
     extents: tuple[slice, ...] = ()  # Of its arrays, from its place.
 
 
-class DiskList(Sequence[Item]):
+class DiskList[Item](Sequence[Item]):
     """A list whose items' arrays are read-only views of a scratch file. It starts as all None."""
 
     def __init__(self, count: int = 0) -> None:

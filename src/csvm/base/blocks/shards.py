@@ -4,8 +4,6 @@ This process keeps every call that it has made. If a worker dies, its shards are
 and the calls are repeated there.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -21,6 +21,7 @@ from csvm.learn.options import (
     given,
 )
 from csvm.learn.problem import Problem
+lazy from csvm.learn.linear import search
 
 _LIBLINEAR_SOLVERS = (5, 6, 7, 11, 12, 13, 21)
 _IN_BOTH = {"svm_type", "C", "epsilon", "tol", "folds", "jobs"}
@@ -84,17 +85,13 @@ def warn_of_look_alike(options: Options, problem: Problem) -> None:
 
 def search_options(options: Options) -> Options:
     """The options that -C searches with."""
-    from csvm.learn.linear import search
-
     return search.search_options(options)
 
 
 def search_lines(problem: Problem, options: Options, quiet: bool) -> list[str]:
     """Run -C, and word it as LIBLINEAR does."""
-    from csvm.learn.linear.search import FOLDS, search
-
-    best, trials = search(learner_for(options), problem, options)
-    lines = [f"Doing parameter search with {options.folds or FOLDS}-fold cross validation."]
+    best, trials = search.search(learner_for(options), problem, options)
+    lines = [f"Doing parameter search with {options.folds or search.FOLDS}-fold cross validation."]
     for trial in [] if quiet else trials:
         cost = f"log2c={math.log2(trial.cost):7.2f}"
         if trial.epsilon is None:

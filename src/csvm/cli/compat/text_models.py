@@ -1,10 +1,7 @@
 """--text-model: what LIBSVM's and LIBLINEAR's formats can hold is checked before training."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +11,11 @@ from csvm.learn.modes import LIBLINEAR, learner_for, mode_of
 from csvm.learn.options import Options, Part, added_parts, given, model_line
 from csvm.learn.problem import Problem
 from csvm.learn.trained import Trained
-
-if TYPE_CHECKING:
-    from csvm.features.scaling.ranges import Ranges
+lazy from csvm.cli.compat import range_scaling
+lazy from csvm.features.scaling.ranges import Ranges
+lazy from csvm.files.text import liblinear_model, libsvm_model
+lazy from csvm.files.text.range_file import write_ranges
+lazy from csvm.learn.linear.learner import solver_number
 
 MOST_WEIGHTS = 1 << 28
 _NO_INDEX_0 = "a LIBLINEAR model has no index 0. Number features from 1, or drop --text-model."
@@ -71,8 +70,6 @@ def range_file(options: Options, model_file: str) -> str | None:
     """The name of the range file that goes with the model, if it needs one."""
     if not _needs_ranges(options):
         return None
-    from csvm.cli.compat import range_scaling
-
     return range_scaling.file_beside(model_file)
 
 
@@ -80,8 +77,6 @@ def scaled_if_asked(problem: Problem, options: Options) -> tuple[Ranges | None, 
     """Any ranges, and the problem and options that remain once they are applied."""
     if not _needs_ranges(options):
         return None, problem, options
-    from csvm.cli.compat import range_scaling
-
     return *range_scaling.scaled(problem, options), replace(options, scale=False)
 
 
@@ -90,9 +85,6 @@ def write(trained: Trained, ranges: Ranges | None, path: str) -> list[str]:
     if ranges is None:
         _write_model(trained, path)
         return []
-    from csvm.cli.compat import range_scaling
-    from csvm.files.text.range_file import write_ranges
-
     trained.model.origin.options = model_line(replace(trained.options, scale=True))
     with together():
         write_ranges(ranges, None, name := range_scaling.file_beside(path))
@@ -103,12 +95,7 @@ def write(trained: Trained, ranges: Ranges | None, path: str) -> list[str]:
 def _write_model(trained: Trained, path: str) -> None:
     options = trained.options
     if mode_of(options).original == LIBLINEAR:
-        from csvm.files.text import liblinear_model
-        from csvm.learn.linear.learner import solver_number
-
         bias = -1.0 if options.bias is None else options.bias
         liblinear_model.write(trained.model, solver_number(options), bias, path)
     else:
-        from csvm.files.text import libsvm_model
-
         libsvm_model.write(trained.model, path)

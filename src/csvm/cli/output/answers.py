@@ -4,7 +4,7 @@ To write more about each row, add its columns in `PlainAnswers.write` and `Table
 """
 
 from itertools import combinations
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from csvm.files.streams import table_suffix
 from csvm.learn.options import spell
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS
 from csvm.model.predictions import Predictions
-
-if TYPE_CHECKING:
-    from csvm.tables.writing import Column
+lazy from csvm.tables.writing import Column, header_line, lines
 
 
 class PlainAnswers:
@@ -58,16 +56,12 @@ class TableAnswers(PlainAnswers):
         self._order = np.argsort(labels).tolist() if task == CLASSIFY else [0, 1]
 
     def write(self, predicted: Predictions, ids: list[str] | None = None) -> None:
-        from csvm.tables.writing import header_line, lines
-
         columns = self._columns(predicted, ids)
         header = b"" if self._started else header_line(columns, self.separator)
         self._started = True
         self.stream.write(header + lines(columns, self.separator))
 
-    def _columns(self, predicted: Predictions, ids: list[str] | None) -> "list[Column]":
-        from csvm.tables.writing import Column
-
+    def _columns(self, predicted: Predictions, ids: list[str] | None) -> list[Column]:
         columns = [] if ids is None else [Column(self.id_name, ids)]
         if self._named:
             labels = list(map(self._names.__getitem__, predicted.values.tolist()))
@@ -81,7 +75,9 @@ class TableAnswers(PlainAnswers):
         if (chances := predicted.probabilities) is not None:
             columns += [Column(f"probability_{names[at]}", chances[:, at]) for at in self._order]
         if (scores := predicted.scores) is not None:
-            columns += map(Column, self._score_names(names, scores.shape[1]), scores.T)
+            columns += map(
+                Column, self._score_names(names, scores.shape[1]), scores.T, strict=False
+            )
         return columns
 
     def _score_names(self, names: list[str], count: int) -> list[str]:

@@ -1,7 +1,6 @@
 """What -v prints and writes."""
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from csvm.cli.output import results
 from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
@@ -12,9 +11,7 @@ from csvm.learn.large.validation import out_of_fold
 from csvm.learn.options import Options
 from csvm.learn.selection.scoring import empty_tally
 from csvm.model.predictions import Predictions
-
-if TYPE_CHECKING:
-    from csvm.tables.fitting import Fitted
+lazy from csvm.tables.fitting import Fitted
 
 
 def validated(
@@ -23,7 +20,7 @@ def validated(
     metrics: tuple[str, ...],
     report: bool,
     path: str | None,
-    fitted: "Fitted | None",
+    fitted: Fitted | None,
 ) -> list[str]:
     """Cross-validate, write the predictions to any `path`, and give the lines to print."""
     problem, names, answers = intake.problem, class_names(fitted), None

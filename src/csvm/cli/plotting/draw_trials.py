@@ -27,7 +27,7 @@ def read_trials(path: str) -> list[Trial]:
                 trials.append(_parsed(record))
         except CsvmError:
             raise
-        except (csv.Error, ValueError):
+        except csv.Error, ValueError:
             raise CsvmError(f"{name}, line {records.reader.line_num}: not a trial") from None
     if not (scored := [trial for trial in trials if math.isfinite(trial.score)]):
         raise CsvmError(f"{name} has no trial with a score.")

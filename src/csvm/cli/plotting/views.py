@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from csvm.api.explaining.columns import commonest, feature_names
 from csvm.base.errors import CsvmError, RowError
@@ -65,8 +66,6 @@ def _ticks(values: np.ndarray, count: int) -> np.ndarray:
 
 def _projected(model: Model, rows: Rows, predicted: np.ndarray) -> View:
     """Most rows lie far off any plane, so regions follow the rows' predictions, not the plane's."""
-    from scipy.spatial import KDTree
-
     rows = rows.to_sparse().with_values(rows.values / abs(rows.values).max())
     if rows.width <= _WIDEST_DENSE:
         values = rows.to_array(np.float64)

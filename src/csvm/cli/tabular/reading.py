@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import csv
 
 import click
 
@@ -15,12 +16,12 @@ from csvm.base.errors import CsvmError
 from csvm.files.data import Table, read_blocks
 from csvm.files.streams import holds_table
 from csvm.model.model import Model
-
-if TYPE_CHECKING:
-    from csvm.files.sample import RowSample
-    from csvm.files.tabular import TrainingTable
-    from csvm.tables.classes import Classes
-    from csvm.tables.fitting import Fitted
+lazy from csvm.cli.contents import class_names
+lazy from csvm.files.sample import RowSample
+lazy from csvm.files.tabular import TrainingTable, column_names, read_table_blocks
+lazy from csvm.tables import classes
+lazy from csvm.tables.classes import Classes
+lazy from csvm.tables.fitting import Fitted, Roles
 
 LOOKING_ROOM = 130 << 20
 """For reading a table in csvm-info and csvm-plot."""
@@ -71,7 +72,7 @@ def stream_for_training(
     with_ids: bool = False,
     *,
     room: float,
-) -> "tuple[Iterator[Table], Fitted]":
+) -> tuple[Iterator[Table], Fitted]:
     """The rows in blocks, in file order, within `room` bytes. All are checked before it returns."""
     table = fit_table(path, label, id_column, ignore, categories, regression, room)
     table.refuse_crowded()
@@ -87,13 +88,8 @@ def fit_table(
     regression: bool = False,
     room: float = math.inf,
     strict: bool = True,
-) -> "TrainingTable":
-    from csvm.files.tabular import TrainingTable
-    from csvm.tables.fitting import Roles
-
+) -> TrainingTable:
     def names(lists: tuple[str, ...]) -> tuple[str, ...]:
-        import csv
-
         return tuple(
             name for one in csv.reader(lists, skipinitialspace=True) for name in one if name
         )
@@ -115,8 +111,6 @@ def suggesting_label(path: str) -> Iterator[None]:
 
 
 def without_label(path: str) -> CsvmError:
-    from csvm.files.tabular import column_names
-
     name = "COLUMN"
     with suppress(CsvmError, IndexError):
         load_arrow()
@@ -150,9 +144,6 @@ class NewRows:
             if label or id_column:
                 raise CsvmError("--label and --id need a model that was trained on a table.")
             return
-        from csvm.cli.contents import class_names
-        from csvm.tables import classes
-
         load_arrow(sparing=room < math.inf)
         if label is not None or id_column is not None:
             self.encoding = replace(
@@ -163,9 +154,7 @@ class NewRows:
         if names := class_names(model):
             self.classes = classes.Classes(names)
 
-    def sample(self, labelled: bool = True, per_row: int = 0) -> "RowSample":
-        from csvm.files.sample import RowSample
-
+    def sample(self, labelled: bool = True, per_row: int = 0) -> RowSample:
         sample = RowSample(per_row)
         for table in self.blocks(labelled, None, promptly=False, label="Reading"):
             sample.add(table)
@@ -180,8 +169,6 @@ class NewRows:
     ) -> Iterator[Table]:
         """`promptly`: rows from a pipe are passed on as soon as they arrive."""
         if self.encoding:
-            from csvm.files.tabular import read_table_blocks
-
             for table in read_table_blocks(
                 self.path, self.encoding, self.classes, promptly, self._room, label
             ):

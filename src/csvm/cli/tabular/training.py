@@ -3,16 +3,13 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from csvm.base.errors import CsvmError
 from csvm.learn.modes import learner_for
 from csvm.learn.options import Options
 from csvm.learn.quantity import FEWEST_LEVELS
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
-
-if TYPE_CHECKING:
-    from csvm.tables.fitting import Fitted
+lazy from csvm.tables.fitting import Fitted
 
 
 def check_options(options: Options, text_model: bool, group_by_qid: bool, searching: bool) -> None:
@@ -29,7 +26,7 @@ def check_options(options: Options, text_model: bool, group_by_qid: bool, search
             raise CsvmError(f"{cause}, so it does not go with --label.")
 
 
-def with_task(options: Options, fitted: "Fitted") -> Options:
+def with_task(options: Options, fitted: Fitted) -> Options:
     """Classes that have names are no quantity, however their numbers happen to line up."""
     if (
         not fitted.classes
@@ -40,7 +37,7 @@ def with_task(options: Options, fitted: "Fitted") -> Options:
     return replace(options, svm_type=learner_for(options).usual_svm_type(CLASSIFY))
 
 
-def class_number(word: str, fitted: "Fitted | None") -> float:
+def class_number(word: str, fitted: Fitted | None) -> float:
     """The label that -wLABEL names."""
     if fitted and fitted.classes:
         if (number := fitted.classes.find(word)) is None:
@@ -52,7 +49,7 @@ def class_number(word: str, fitted: "Fitted | None") -> float:
         raise CsvmError(f"-w{word} names no class: the labels are numbers.") from None
 
 
-def store(fitted: "Fitted", model: Model) -> None:
+def store(fitted: Fitted, model: Model) -> None:
     model.encoding = fitted.encoding
     if fitted.classes and model.task == ONE_CLASS:  # Its own labels are 1 and -1.
         model.encoding = replace(fitted.encoding, label="")
@@ -63,12 +60,12 @@ def store(fitted: "Fitted", model: Model) -> None:
         )
 
 
-def summary(fitted: "Fitted") -> str:
+def summary(fitted: Fitted) -> str:
     """So that a column which was taken for something else is noticed."""
     kinds = Counter(field.kind for field in fitted.encoding.fields)
     counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
     return f"Table: {fitted.row_count} rows. Columns: {counts}."
 
 
-def class_names(fitted: "Fitted | None") -> dict[float, str]:
+def class_names(fitted: Fitted | None) -> dict[float, str]:
     return fitted.classes.names if fitted and fitted.classes else {}

@@ -4,8 +4,6 @@ A row at z in the clustering space has a_l ((z - c_l) / r_l, 1) in the block of 
 nearest centres c_l, and zeros in all others. The blocks are described here and never stored.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Lloyd's k-means, and nearest-centre search on narrow float32 points."""
 
-from __future__ import annotations  # Naming np.random would import it, even to predict.
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,8 +5,6 @@
 so that x~_i . x~_j = (1 / lambda + [same cluster]) (x_i . x_j + 1). The result is sparse.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

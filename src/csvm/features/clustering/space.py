@@ -1,7 +1,5 @@
 """The narrow space in which rows are clustered: principal components, stretched by a metric."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

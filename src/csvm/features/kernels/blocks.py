@@ -4,8 +4,6 @@ Columns that many rows use are *common* and go through matrix products. The *rar
 through an inverted index, so sparse data stays sparse and memory follows the stored values.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product

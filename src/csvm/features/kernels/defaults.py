@@ -5,6 +5,7 @@ import numpy as np
 from csvm.features.columns import Columns
 from csvm.features.kernels.forms import Kernel
 from csvm.rows import DenseRows, Rows
+lazy from csvm.features.kernels.blocks import Panel
 
 _GAMMA_SAMPLE = 256
 
@@ -44,8 +45,6 @@ def gamma_from_variance(rows: Rows) -> float:
 
 def gamma_from_distances(rows: Rows, name: str) -> float:
     """1 / the mean distance between rows, as the distance kernel `name` measures it."""
-    from csvm.features.kernels.blocks import Panel
-
     count = min(len(rows), _GAMMA_SAMPLE)
     sample = rows[np.arange(count) * len(rows) // count]
     panel = Panel.of(Kernel(name, 1.0), Columns.fit(sample).apply(sample), np.float64)

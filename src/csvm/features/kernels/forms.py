@@ -4,8 +4,6 @@ A *distance* kernel is exp(-gamma [S(x, x) + S(y, y) - 2 S(x, y)]), and any othe
 applied to S. `csvm.features.kernels.blocks` computes them; a new kernel is an entry in `FORMS`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -58,7 +58,7 @@ class Additive(Step):
         rows: Rows,
         spectrum: Spectrum | None = None,
         columns: Columns | None = None,
-    ) -> "Additive":
+    ) -> Additive:
         """The map for raw rows, with the kernel's own spectrum unless one is given."""
         kappa, order, step = spectrum or SPECTRA[kernel.name]
         masses = 2 * step * kappa(step * np.arange(order + 1.0))

@@ -8,8 +8,6 @@ exp-chi2 is the Gaussian kernel of chi2's additive map (Vempati et al., 2010).
 Frequencies are stored as w / (2 pi), which gives phases in cycles.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

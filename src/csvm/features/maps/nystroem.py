@@ -4,11 +4,8 @@ With K(Z, Z) = V diag(e) V^T, the map is K(x, Z) V diag(e)^(-1/2). The step comp
 The rest, its `basis`, is needed only in training, and is then folded into the weights.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +20,7 @@ from csvm.features.kernels.forms import PRECOMPUTED, Kernel
 from csvm.features.maps.common import require_room, seen_part, share_filled
 from csvm.features.step import Step, fill_by_blocks, rows_per_block
 from csvm.rows import DenseRows, Rows, SparseRows
-
-if TYPE_CHECKING:
-    from csvm.features.kernels.blocks import Panel
+lazy from csvm.features.kernels.blocks import Panel
 
 _SAMPLE_PER_LANDMARK = 10
 _AVERAGED_SHARE = 0.03  # Sparser rows stand for their clusters themselves: means would fill in.
@@ -54,8 +49,6 @@ class Nystroem(Step):
 
     @cached_property
     def _panel(self) -> Panel:
-        from csvm.features.kernels.blocks import Panel  # Other maps do not pay for it.
-
         return Panel.of(self.kernel, self.landmarks)
 
     @property
@@ -69,8 +62,6 @@ class Nystroem(Step):
 
     def basis(self) -> np.ndarray:
         """V diag(e)^(-1/2), in the step's precision, without the directions that it would blur."""
-        from csvm.features.kernels.blocks import Panel
-
         matrix = Panel.of(self.kernel, self.landmarks, np.float64).block(self.landmarks)
         if not np.isfinite(matrix).all():
             raise CsvmError("the kernel's values overflow. Scale the data (--scale) or lower -g.")

@@ -126,7 +126,7 @@ class PowerSet(Step):
     @classmethod
     def fit(
         cls, kernel: Kernel, rows: Rows, min_support: int = 1, hashing: Hashing | None = None
-    ) -> "PowerSet":
+    ) -> PowerSet:
         """Find the subsets of raw rows. With `hashing` every subset counts, and none is stored."""
         rows = rows.to_sparse()
         check_kernel(kernel, rows)

@@ -32,7 +32,7 @@ def even_runs(work: np.ndarray, at_once: float = _WORK_AT_ONCE) -> list[slice]:
     """Cut items into runs of about so much work."""
     before = np.cumsum(work) - work
     cuts = [0, *(np.flatnonzero(np.diff(before // at_once)) + 1).tolist(), len(work)]
-    return list(map(slice, cuts, cuts[1:]))
+    return list(map(slice, cuts, cuts[1:], strict=False))
 
 
 def grow_trie(

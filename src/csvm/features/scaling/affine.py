@@ -1,7 +1,5 @@
 """Scaling that squashes nothing and drops nothing, so that an anomaly stays one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

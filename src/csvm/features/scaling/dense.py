@@ -5,8 +5,6 @@ is squashed. A heavy-tailed feature, whose bulk would vanish in that span, is in
 that its quantiles fall where a normal distribution's do.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Codes for a missing value, such as -9999, which are marks and not magnitudes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -3,8 +3,6 @@
 A clean table has no rare columns, and text has no dense ones.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -19,10 +19,10 @@ class Ranges:
     maxima: np.ndarray
 
     @classmethod
-    def of_labels(cls, limits: tuple[float, float], least: float, most: float) -> "Ranges":
+    def of_labels(cls, limits: tuple[float, float], least: float, most: float) -> Ranges:
         return cls(limits, np.zeros(1, np.int32), np.array([least]), np.array([most]))
 
-    def varying(self) -> "Ranges":
+    def varying(self) -> Ranges:
         kept = self.minima != self.maxima
         return Ranges(self.limits, self.indices[kept], self.minima[kept], self.maxima[kept])
 

@@ -4,8 +4,6 @@ Sizes within a row usually carry meaning (tf-idf), so features are left alone un
 of all proportion to the rest.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

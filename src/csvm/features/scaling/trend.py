@@ -1,7 +1,5 @@
 """A regression's straight lines, continued past the training range, where trees go flat."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

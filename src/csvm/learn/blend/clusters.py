@@ -1,7 +1,5 @@
 """The Clustered SVM as a member; and with no clusters, the linear SVM."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cache, partial
@@ -16,6 +14,8 @@ from csvm.learn.blend.task import BIAS, COSTS, FIRST_ROWS, Candidate, Finished, 
 from csvm.model.linear import LinearMachine
 from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
 from csvm.solvers.linear.sweeps import Whole
+lazy from csvm.learn.blend.distance import Step, learn_distance
+lazy from csvm.learn.clustered.slopes import support_slopes
 
 TOLERANCE, PASSES = 0.05, 100
 TRIAL_PASSES = 5  # Enough to rank the members, in a fraction of the time.
@@ -36,8 +36,6 @@ def fit_linear(task: Task) -> Candidate:
 
 def clusters_space(task: Task) -> Space:
     """The distance that a Clustered SVM's slopes give, on rows that are never held out."""
-    from csvm.learn.blend.distance import Step, learn_distance
-
     sample = task.sample(min(len(task) // 5, FIRST_ROWS))
     sample = replace(sample, fold_of=np.minimum(sample.fold_of, 0))
     rows = sample.dense[:SAMPLE_ROWS]
@@ -84,8 +82,6 @@ class _Fits:
 
     def slopes(self) -> np.ndarray:
         """(some support vectors, dense columns), at the usual cost and lambda."""
-        from csvm.learn.clustered.slopes import support_slopes
-
         assert self.clusters is not None and self.blocks is not None
         solution, dense = self._trial(1, 1)[1], self.task.dense
         parts = support_slopes(

@@ -4,8 +4,6 @@ Each round stretches the directions in which the scores change, and fits again: 
 Feature Machine (Radhakrishnan et al., 2024). The machine's loss on other rows ends the rounds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

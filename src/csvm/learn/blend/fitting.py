@@ -1,7 +1,5 @@
 """Fit the members, weigh them, and finish those that earn a weight."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple

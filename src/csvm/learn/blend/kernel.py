@@ -4,8 +4,6 @@ A cluster's machine trains on the rows inside it and on those nearest its bounda
 squared, so the factorisation that fits it also gives its held-out scores.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

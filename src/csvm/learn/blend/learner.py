@@ -1,10 +1,7 @@
 """The blend as a mode."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from csvm.learn.blend.fitting import BlendFit, fit_blend
 from csvm.learn.blend.task import FIRST_ROWS, MORE_ROWS, BlendSettings
@@ -16,9 +13,8 @@ from csvm.learn.problem import HeldOutScores, Problem, moments
 from csvm.model.blend import Blend
 from csvm.model.metrics import RegressionTally, accuracy
 from csvm.model.model import REGRESS
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.trials import Search
+lazy from csvm.learn.blend.tuning import tune
+lazy from csvm.learn.selection.trials import Search
 
 PREDICTABLE = 0.25
 """The held-out R^2 from which outlying targets are taken for real."""
@@ -52,8 +48,6 @@ class BlendLearner(Learner[BlendSettings]):
         return Footprint(usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * _LEAF_BYTES)
 
     def tune(self, problem: Problem, options: Options) -> Search:
-        from csvm.learn.blend.tuning import tune
-
         def fit(options: Options, on_tested: Callable | None) -> BlendFit:
             steps, prepared, _ = self.prepare(problem, options)
             settings = replace(self.settle(prepared, options), on_tested=on_tested)

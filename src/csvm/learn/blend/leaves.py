@@ -5,8 +5,6 @@ features; and descent resumes with a higher C. This is totally corrective boosti
 al., 2006; Ren et al., 2015). The held-out rows say when to stop.
 """
 
-from __future__ import annotations
-
 from copy import copy
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Which members a task gets."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -11,6 +9,9 @@ from csvm.features.clustering.space import Space
 from csvm.learn.blend.clusters import clusters_space, fit_clusters, fit_linear
 from csvm.learn.blend.stacking import stack
 from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Task
+lazy from csvm.learn.blend.kernel import cluster_rows, fit_kernel, variants
+lazy from csvm.learn.blend.leaves import fit_leaves, styles
+lazy from csvm.learn.blend.metric import learn_metrics
 
 MOST_LEAF_OUTPUTS = 128  # Beyond, trees that all classes share are too coarse to help.
 MANY_VALUES = 1 << 24
@@ -22,7 +23,6 @@ def candidates(task: Task) -> list[Candidate]:
     """Every member that suits the task, with its held-out scores."""
     if not task.dense.width:
         return _on_whole(task, _run([partial(_alone, fit_linear, task)]))
-    from csvm.learn.blend.leaves import fit_leaves, styles
 
     @cache
     def space() -> Space:
@@ -66,9 +66,6 @@ def _on_whole(task: Task, found: list[Candidate]) -> list[Candidate]:
 
 
 def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Sequence[Candidate]:
-    from csvm.learn.blend.kernel import cluster_rows, fit_kernel, variants
-    from csvm.learn.blend.metric import learn_metrics
-
     size = cluster_rows(task)
     large = not size or _is_large(task)
     # Lines cannot part each of many classes from the rest, and no held-out row would show that.

@@ -1,7 +1,5 @@
 """The kernel's distance and ridge, as a machine on a sample of the rows finds them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from csvm.base.parallel import thread_map

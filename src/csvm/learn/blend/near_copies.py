@@ -1,7 +1,5 @@
 """Rows that are copies of each other but for a little noise. They too must share a fold."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from csvm.base.parallel import thread_map

@@ -1,7 +1,5 @@
 """From a problem to the members' task: distinct rows, scaled, and cut into folds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -15,6 +13,7 @@ from csvm.learn.problem import Problem
 from csvm.learn.selection.copies import joined, repeated_by_chance
 from csvm.model.model import REGRESS
 from csvm.rows import first_equal
+lazy from csvm.learn.selection.held_out import hiding
 
 FEWEST_ROWS = 8
 ENOUGH_HELD_OUT = 3000
@@ -60,8 +59,6 @@ def prepare(
     fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
     task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
     if problem.whole:
-        from csvm.learn.selection.held_out import hiding
-
         hide = hiding(problem, chosen[task.held_out], chosen[task.fold_of < 0])
         task.whole = problem.whole.map(partial(_block, scaling, usual, hide, settings))
     return task, scaling, chosen, row_weights

@@ -4,8 +4,6 @@ Folds keep copies together, so the members are chosen for rows never seen. For t
 a random effect for each distinct row, shrunk by the correlation between copies' held-out errors.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from csvm.learn.blend.task import MOST_VALUES, Task

@@ -4,8 +4,6 @@ Weights are not negative. They minimise the squared error of a regression, or th
 softmax of the class scores, with a pull towards equal weights that decides when rows are few.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

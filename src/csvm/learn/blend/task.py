@@ -1,7 +1,5 @@
 """What every member of the blend is given, and what it hands back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """--tune for the blend: the same fit with the most effort that there is time for."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,10 +1,7 @@
 """The Clustered SVM as a mode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from csvm.learn.clustered.machine import machines, settle_clusters, usual_count, wants_no_clusters
 from csvm.learn.clustered.pilot import Pilot
@@ -16,9 +13,7 @@ from csvm.learn.options import DISTANCES, Options, seed_of
 from csvm.learn.preprocess import Prepared, hashed_if_asked
 from csvm.learn.problem import Problem
 from csvm.model.model import REGRESS
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.space import SearchSpace
+lazy from csvm.learn.selection.space import Axis, SearchSpace, cost_axis, epsilon_axes
 
 TOLERANCE = 0.05
 _MANY_ROWS = 100_000
@@ -50,8 +45,6 @@ class ClusteredLearner(Learner[SvmSettings]):
         return Footprint.of(problem, copies=2, clustered=options.clusters != 1, dense=True)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
-        from csvm.learn.selection.space import Axis, SearchSpace, cost_axis, epsilon_axes
-
         prepared, epsilons = self.prepare(problem, options).problem, epsilon_axes(problem)
         if wants_no_clusters(prepared.rows, options):
             return SearchSpace("linear", replace(options, clusters=1), [*epsilons, cost_axis(2)])

@@ -1,7 +1,5 @@
 """Small, quick fits that choose the distance and lambda on held-out training rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

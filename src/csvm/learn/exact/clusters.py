@@ -4,8 +4,6 @@ Each row trains in its two nearest clusters, so a machine sees well past the edg
 that it answers for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

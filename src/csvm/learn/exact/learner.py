@@ -1,10 +1,7 @@
 """The exact solver as a mode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +20,14 @@ from csvm.learn.preprocess import Prepared
 from csvm.learn.problem import Problem
 from csvm.learn.selection.folds import Shuffler, others
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model, Origin
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.space import SearchSpace
+lazy from csvm.features.clustering.metric import Stretch
+lazy from csvm.learn.clustered.pilot import Pilot
+lazy from csvm.learn.clustered.scaling import scaled
+lazy from csvm.learn.exact.clusters import Cells
+lazy from csvm.learn.exact.streamed import fit_streamed
+lazy from csvm.learn.exact.validation import fold_machines
+lazy from csvm.learn.selection import space
+lazy from csvm.learn.selection.space import SearchSpace
 
 _FEW_ROWS = 2000
 _FAR = 4.0
@@ -70,12 +72,8 @@ class ExactLearner(Learner[ExactSettings]):
     ) -> Iterator[Fit]:
         """Each fit starts from the one before. `shuffler` draws the folds of -b 1."""
         if path[0].clusters > 1:
-            from csvm.learn.exact.clusters import Cells
-
             if cells := Cells.of(problem, path[0]):
                 if problem.whole:
-                    from csvm.learn.exact.streamed import fit_streamed
-
                     yield from (fit_streamed(cells, settings) for settings in path)
                 else:
                     yield from cells.fit_path(path)
@@ -92,8 +90,6 @@ class ExactLearner(Learner[ExactSettings]):
             yield _finished(pairs, settings, solution, shuffler or Shuffler(settings.asked.seed))
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
-        from csvm.learn.selection import space
-
         rows = self.prepare(problem, options).problem.rows
         if problem.task == ONE_CLASS and options.kernel != "precomputed":
             # Its scaling leaves outliers far out, where they would set the typical distance.
@@ -117,8 +113,6 @@ class ExactLearner(Learner[ExactSettings]):
         self, problem: Problem, options: Options, folds: list[np.ndarray]
     ) -> Iterator[Model] | None:
         """All folds have one kernel matrix, unless something is fitted before the solver."""
-        from csvm.learn.exact.validation import fold_machines
-
         # The sigmoid's dual has local optima. With its row order, a small one ends in LIBSVM's.
         order_matters = options.kernel == "sigmoid" and len(problem) <= _FEW_ROWS
         fitted_first = any(part.fitted for part in added_parts(options))
@@ -153,10 +147,6 @@ def _learns_metric(options: Options) -> bool:
 
 def _in_learned_metric(problem: Problem, options: Options) -> Prepared:
     """The Clustered SVM's scaling and metric. Rows there have a mean squared norm of 1."""
-    from csvm.features.clustering.metric import Stretch
-    from csvm.learn.clustered.pilot import Pilot
-    from csvm.learn.clustered.scaling import scaled
-
     prepared, kernel = before_scaling(problem, options, gamma=1.0)
     if problem.task == ONE_CLASS:
         raise CsvmError("--distance is learned from labels, which -s 2 ignores.")

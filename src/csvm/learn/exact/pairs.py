@@ -5,8 +5,6 @@ column for each other class in order. Regression and one-class count as two clas
 of them empty.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """-k with an exact kernel, on rows in blocks: sort them by cluster on disk, then fit each."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

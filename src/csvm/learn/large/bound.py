@@ -1,7 +1,5 @@
 """How much memory a run may take, and how it is shared out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,13 +1,11 @@
 """From a stream of rows to a problem: in memory if it fits, and otherwise in blocks on disk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +21,7 @@ from csvm.learn.problem import Problem
 from csvm.learn.train import resolve
 from csvm.model.model import CLASSIFY
 from csvm.rows import Rows
-
-if TYPE_CHECKING:
-    from csvm.learn.large.source import Part, Source
+lazy from csvm.learn.large.source import Part, Source
 
 _MOST_SAMPLED = 500_000  # More rows teach the steps and the trees nothing more.
 _FEWEST_SAMPLED = 256
@@ -40,8 +36,9 @@ class Intake(NamedTuple):
     problem: Problem
     options: Options  # With the bound, if the model depends on it.
     table: Table  # The problem's own rows.
-    source: Source | None = None  # If those are only a sample,
-    sample: Part | None = None  # and here are their records.
+    # Quoted, or making the class would import them.
+    source: "Source | None" = None  # If those are only a sample,  # noqa: UP037
+    sample: "Part | None" = None  # and here are their records.  # noqa: UP037
 
 
 @contextmanager
@@ -158,8 +155,6 @@ def _spilled(
     weights: Weights | None,
     groups: Callable[[Table], np.ndarray] | None,
 ) -> Source:
-    from csvm.learn.large.source import Source
-
     classes = learner_for(options).task(options) == CLASSIFY
     runs = _as_runs(tables, bound.run_bytes)
     run = next(runs)

@@ -1,7 +1,5 @@
 """A training set on disk, in random order, with what is known of all its rows."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,10 +1,7 @@
 """-v on rows that may be on disk, where nothing is held for every row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +12,8 @@ from csvm.learn.options import Options, seed_of
 from csvm.learn.selection.scoring import OutOfFold, Predictor, pooled
 from csvm.learn.train import cross_validate, train
 from csvm.model.model import Model
-
-if TYPE_CHECKING:
-    from csvm.learn.large.source import Part
+lazy from csvm.base.blocks.scratch import DiskList
+lazy from csvm.learn.large.source import Part
 
 _BYTES_TO_RANK = 64  # For each row, besides its scores.
 
@@ -35,8 +31,6 @@ def out_of_fold(
     if source is None or sample is None:
         yield problem.targets, cross_validate(problem, options, count, metrics), intake.table.ids
         return
-    from csvm.base.blocks.scratch import DiskList
-
     predict = Predictor.of(problem, options, *metrics)
     if predict.class_scores:
         size = len(source) * (16 * len(problem.labels) + _BYTES_TO_RANK)

@@ -5,8 +5,6 @@ they are narrow or the dual has no cheap step, and otherwise dual descent, which
 Each method yields the answers for some settings in turn, and starts from the last if it can.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +21,9 @@ from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import MAX_PASSES, Expanded, Loss, solve
 from csvm.solvers.linear.hybrid import descend_then_newton, with_bias
 from csvm.solvers.linear.newton import Primal, minimise
+lazy from csvm.solvers.linear.crammer_singer import minimise_crammer_singer
+lazy from csvm.solvers.linear.l1 import minimise_l1
+lazy from csvm.solvers.linear.one_class import minimise_one_class
 
 LOGISTIC, SQUARED, HINGE = "logistic", "squared hinge", "hinge"
 GAP, SMALLEST_GAP = 9e-4, 1e-12
@@ -129,8 +130,6 @@ def _in_blocks(design: Design, problem: Problem, path: Sequence[LinearSettings])
 
 
 def _l1(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
-    from csvm.solvers.linear.l1 import minimise_l1
-
     weights = None
     for one in path:
         logistic = one.solver.loss == LOGISTIC
@@ -145,16 +144,12 @@ def _crammer_singer(design: Design, problem: Problem, path: Sequence[LinearSetti
         for (answer,) in _l2(design, problem, hinges):
             yield [replace(answer, weights=answer.weights / 2, objective=answer.objective / 2)]
         return
-    from csvm.solvers.linear.crammer_singer import minimise_crammer_singer
-
     for one in path:
         rows = design, problem.classes, count, one.C * problem.weights
         yield [minimise_crammer_singer(*rows, one.gap, one.seed, one.violation)]
 
 
 def _one_class(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:
-    from csvm.solvers.linear.one_class import minimise_one_class
-
     return ([minimise_one_class(design.rows, problem.weights, one.nu, one.tol)] for one in path)
 
 

@@ -1,10 +1,7 @@
 """Kernel maps as a mode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +19,7 @@ from csvm.learn.options import KERNEL_ONLY, Options, flag_of, given, seed_of
 from csvm.learn.preprocess import Prepared
 from csvm.learn.problem import Problem
 from csvm.model.linear import LinearMachine
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.space import SearchSpace
+lazy from csvm.learn.selection.space import SearchSpace, cost_axis, epsilon_axes, gamma_axes
 
 TOLERANCE = 0.01
 _PROBED_ROWS = 200
@@ -100,8 +95,6 @@ class MapLearner(Learner[MappedSettings]):
         return Footprint(usual.fixed + fixed, usual.per_row + 1.2 * size)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
-        from csvm.learn.selection.space import SearchSpace, cost_axis, epsilon_axes, gamma_axes
-
         rows = self.prepare(problem, options).problem.rows
         kernel = kernel_for(rows, options)
         axes = [*gamma_axes(kernel, rows), *epsilon_axes(problem), cost_axis()]

@@ -36,12 +36,12 @@ class Mapped:
     def rows(self) -> Rows:
         return self.problem.rows
 
-    def then(self, step: Step | None) -> "Mapped":
+    def then(self, step: Step | None) -> Mapped:
         return (
             self if step is None else Mapped((*self.steps, step), self.problem.then(step.apply_all))
         )
 
-    def compacted(self) -> "Mapped":
+    def compacted(self) -> Mapped:
         """With only the columns in use."""
         return self.then(self.problem.columns())
 

@@ -1,9 +1,6 @@
 """The paper's formulation as a mode: one block for each cluster, on the rows as they are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +13,7 @@ from csvm.learn.options import KERNEL_ONLY, Options
 from csvm.learn.preprocess import Prepared, scaled_if_asked
 from csvm.learn.problem import Problem
 from csvm.solvers.linear.dual import Expanded
-
-if TYPE_CHECKING:
-    from csvm.learn.selection.space import SearchSpace
+lazy from csvm.learn.selection.space import Axis, SearchSpace
 
 CLUSTERS, LAMBDA, TOLERANCE = 8, 1.0, 0.01
 
@@ -59,8 +54,6 @@ class PaperLearner(Learner[PaperSettings]):
         return Footprint.of(problem, copies=7)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
-        from csvm.learn.selection.space import Axis
-
         space = super().search_space(problem, options)
         counts = Axis("clusters", [2**power for power in range(13)], 4, [2, 4, 6])
         lambdas = Axis("lam", [0.01, 0.1, 1.0, 10.0, 100.0], 2)

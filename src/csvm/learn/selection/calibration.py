@@ -17,6 +17,7 @@ from csvm.learn.selection.threshold import best_threshold
 from csvm.model.calibration.sigmoids import Sigmoids
 from csvm.model.model import REGRESS, Model
 from csvm.rows import Rows
+lazy from csvm.learn.selection.conformal import fit_intervals
 
 
 def complete(model: Model, options: Options, held_out: Callable[[], HeldOutScores]) -> None:
@@ -25,8 +26,6 @@ def complete(model: Model, options: Options, held_out: Callable[[], HeldOutScore
     if not model.has_probabilities:
         calibrate(model, evidence())
     if model.task == REGRESS:
-        from csvm.learn.selection.conformal import fit_intervals
-
         # A precomputed kernel's new rows need only hold the support vectors' columns.
         model.intervals = fit_intervals(
             evidence(), seed_of(options), options.kernel != "precomputed"

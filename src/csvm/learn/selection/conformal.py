@@ -89,7 +89,9 @@ class _Forests:
 
     def __init__(self, points: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> None:
         self.points, self.weights, self.ordered = points, weights, np.sort(points.T, axis=1)
-        ranks = np.array(list(map(np.searchsorted, self.ordered, points.T)), np.float32)
+        ranks = np.array(
+            list(map(np.searchsorted, self.ordered, points.T, strict=False)), np.float32
+        )
         # The prediction says the most, so it is tried more often.
         self.tried = np.r_[np.zeros(len(ranks) // 4, int), np.arange(len(ranks))]
         self.grower = Grower(ranks.T.copy())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from csvm.learn.selection.folds import others
 from csvm.model.model import Model
 from csvm.rows import Rows
 
-Fitted = TypeVar("Fitted")
-Result = TypeVar("Result")
 ModelPath = Callable[[Problem, Sequence[Options]], Iterator[Model]]
 """Gives a model of raw rows for each of some options in turn."""
 
@@ -44,7 +42,7 @@ class FoldSplits(Sequence[Split]):
         return Split(others(self.folds, at), self.folds[at])
 
 
-def held_out(
+def held_out[Fitted, Result](
     fit: Callable[[Problem], Fitted],
     predict: Callable[[Fitted, Rows], Result],
     problem: Problem,
@@ -58,14 +56,14 @@ def held_out(
     return distributed_map(_one_split, (fit, predict, problem, splits), range(len(splits)), label)
 
 
-def _one_split(
+def _one_split[Result](
     job: tuple[Callable, Callable[..., Result], Problem, Sequence[Split]], at: int
 ) -> Result:
     fit, predict, problem, splits = job
     return next(held_out_path(lambda part: [fit(part)], predict, problem, splits[at]))
 
 
-def held_out_path(
+def held_out_path[Fitted, Result](
     fit_path: Callable[[Problem], Iterable[Fitted]],
     predict: Callable[[Fitted, Rows], Result],
     problem: Problem,
@@ -107,7 +105,7 @@ def _without(hidden: list[np.ndarray], block: Problem) -> Problem:
     return replace(block, row_weights=weights)
 
 
-def predict_rows(
+def predict_rows[Fitted, Result](
     predict: Callable[[Fitted, Rows], Result], problem: Problem, fitted: Fitted, rows: np.ndarray
 ) -> Result:
     """`predict` of the rows with these numbers, by a fit that was made some other way."""

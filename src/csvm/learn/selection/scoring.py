@@ -45,7 +45,7 @@ class Predictor:
     probabilities: bool
 
     @classmethod
-    def of(cls, problem: Problem, options: Options, *metrics: str) -> "Predictor":
+    def of(cls, problem: Problem, options: Options, *metrics: str) -> Predictor:
         wanted = {options.metric, *metrics}
         probabilities = bool(options.probability or wanted & OF_PROBABILITIES)
         return cls(problem.labels, bool(wanted & OF_RANKS), probabilities)

@@ -79,7 +79,7 @@ class DensityMarks(Calibration):
     marks: np.ndarray  # float64 (10,), ascending
 
     @classmethod
-    def fit(cls, scores: np.ndarray) -> "DensityMarks | None":
+    def fit(cls, scores: np.ndarray) -> DensityMarks | None:
         """None if fewer than five training scores lie on either side of zero."""
         ordered, half = np.sort(scores), MARKS // 2
         outside = int(np.count_nonzero(ordered < 0))

@@ -91,12 +91,12 @@ class Design:
         return self.rows.squared_norms() + self.bias**2
 
     @cached_property
-    def single(self) -> "Design":
+    def single(self) -> Design:
         """For products in single precision, which would convert a matrix every time."""
         rows = self.rows if isinstance(self.rows, SparseRows) else self.rows.astype(np.float32)
         return Design(rows, self.bias, self.free_bias)
 
-    def of_rows(self, chosen: np.ndarray) -> "Design":
+    def of_rows(self, chosen: np.ndarray) -> Design:
         """The design of the rows with these numbers."""
         return Design(self.rows[chosen], self.bias, self.free_bias)
 

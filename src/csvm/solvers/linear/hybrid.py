@@ -3,6 +3,8 @@
 import numpy as np
 
 from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
+lazy from csvm.solvers.linear.design import Design
+lazy from csvm.solvers.linear.newton import minimise
 
 
 def descend_then_newton(
@@ -23,9 +25,6 @@ def descend_then_newton(
         rows, loss, tolerance, seed, max_passes, start, keep_duals, violation=violation
     )
     if len(left := np.flatnonzero(~solution.converged)):
-        from csvm.solvers.linear.design import Design
-        from csvm.solvers.linear.newton import minimise
-
         design, weights = Design(rows.shared, rows.bias), with_bias(solution, rows.bias)[left]
         answers = minimise(design, loss.only(left), False, tolerance, weights)
         for number, answer in zip(left, answers, strict=True):

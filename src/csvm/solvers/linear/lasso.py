@@ -7,8 +7,6 @@ Few or dense features get the Hessian X' D X itself, so that a pass costs nothin
 correlated features, it also gives the exact minimum for the weights' present signs.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,12 +1,10 @@
 """One pass of dual descent over a shard's blocks. A block's duals stay beside it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +15,8 @@ from csvm.features.clustering.clusters import LocalBlocks
 from csvm.loops.linear import VIOLATION
 from csvm.rows import SparseRows, stack_rows
 from csvm.solvers.linear.terms import Expanded, Loss
-
-if TYPE_CHECKING:
-    from csvm.base.blocks.lazy import Blocks
+lazy from csvm.base.blocks.lazy import Blocks
+lazy from csvm.base.blocks.scratch import DiskList
 
 _WORK_BETWEEN_CHECKS = 1 << 27
 _PIECES = 4  # Of a block, and of a batch.
@@ -150,8 +147,6 @@ class Sweeper:
         self.lone = self._batch(blocks[0]) if len(blocks) == 1 else None
         self.states: Any = [self.lone and self.lone[2:]]  # Each piece's duals and skips.
         if not self.lone:
-            from csvm.base.blocks.scratch import DiskList
-
             self.states = DiskList(_PIECES * len(blocks))
 
     def duals(self) -> np.ndarray:

@@ -46,12 +46,12 @@ class Loss:
     negative_costs: np.ndarray | None = None  # Where t_i = -1, if they differ from `costs`.
     logistic: bool = False  # In place of the hinge, for classification.
 
-    def __getitem__(self, chosen: slice | np.ndarray) -> "Loss":
+    def __getitem__(self, chosen: slice | np.ndarray) -> Loss:
         negative = None if self.negative_costs is None else self.negative_costs[chosen]
         targets, costs = self.targets[chosen], self.costs[chosen]
         return replace(self, targets=targets, costs=costs, negative_costs=negative)
 
-    def only(self, problems: np.ndarray) -> "Loss":
+    def only(self, problems: np.ndarray) -> Loss:
         """The problems with these numbers."""
         return self if self.positives is None else replace(self, positives=self.positives[problems])
 

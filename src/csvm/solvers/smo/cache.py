@@ -1,7 +1,5 @@
 """Rows of a kernel matrix that are kept from round to round, and the memory that they may take."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Iterator

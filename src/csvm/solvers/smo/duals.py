@@ -6,8 +6,6 @@
 There is one group, or two for the nu types. Several duals may share one K, as folds do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

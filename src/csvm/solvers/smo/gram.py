@@ -1,7 +1,5 @@
 """Where the solver gets kernel values: computed from rows, or read from a stored matrix."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
+lazy from pyarrow.parquet import ParquetFile
 
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import spans, thread_map
@@ -34,7 +35,7 @@ class Strings(Cells):
     def texts(self) -> list[str]:
         return self.array.to_numpy().tolist()
 
-    def take(self, rows: np.ndarray) -> "Strings":
+    def take(self, rows: np.ndarray) -> Strings:
         if len(rows) == 1:  # `take` would join the chunks first.
             return Strings(self.array.slice(rows[0], 1))
         return Strings(self.array.take(rows))
@@ -165,7 +166,7 @@ def cells_of(array: Any, name: str) -> Cells:
         return Typed(_days(moments), DATE)
     try:
         return Strings(array.cast("string").fill_null(""))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return Unreadable(f"column {shown(name)} holds {kind}, not one value a row. Use --ignore.")
 
 
@@ -175,8 +176,6 @@ def _page_bytes(group: Any) -> int:
 
 
 def read_parquet(file: BinaryIO, name: str, block_bytes: int, limit: float) -> Iterator[Sheet]:
-    from pyarrow.parquet import ParquetFile
-
     try:
         # Without a buffer, each group of rows is read whole, and it may be all of the file.
         parquet, first = ParquetFile(file, buffer_size=_PARQUET_BUFFER, pre_buffer=False), 1

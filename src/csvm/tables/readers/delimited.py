@@ -61,7 +61,7 @@ def _decoded(text: bytes, name: str, line: int) -> str:
 
 def _open(
     text: bytes, name: str, wanted: Sequence[str], at_end: bool
-) -> "tuple[_Reader, int] | None":
+) -> tuple[_Reader, int] | None:
     """A reader and where its first row starts, or None if the header may be still to come."""
     mark = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
     raw = [line + b"\n" for line in text[mark:].split(b"\n", HEADER_WITHIN)[:-1]]

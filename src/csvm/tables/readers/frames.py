@@ -8,6 +8,8 @@ from csvm.tables.cells import MICROSECONDS_A_DAY, Cells, Coded, Distinct, Typed
 from csvm.tables.encoding import DATE, FLAG, NUMBER
 from csvm.tables.sheet import Header, Sheet
 from csvm.tables.spelling import folded, text_of
+lazy from csvm.base.extras import require_extra
+lazy from csvm.tables.readers.arrow import cells_of
 
 
 def is_pandas(frame: Any) -> bool:
@@ -19,14 +21,10 @@ def sheet_of(frame: Any) -> Sheet:
     if is_pandas(frame):
         columns = [_cells_of(series) for _, series in frame.items()]
     else:
-        from csvm.base.extras import require_extra
-
         require_extra("tables", "pyarrow", "a data frame that is not pandas'")
         import pyarrow
 
-        from csvm.tables.readers.arrow import cells_of
-
-        columns = list(map(cells_of, pyarrow.table(frame).columns, names))
+        columns = list(map(cells_of, pyarrow.table(frame).columns, names, strict=False))
     exact = len(set(map(folded, names)) - {""}) < len(names)
     return Sheet(Header("X", names, unit="row", exact=exact), columns, np.arange(len(frame)))
 
