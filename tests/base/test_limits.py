@@ -55,7 +55,7 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(cgroups, "PROC", str(tmp_path))
     monkeypatch.setattr(memory, "MEMINFO", str(tmp_path / "meminfo"))
     monkeypatch.setattr(memory, "address_room", lambda: math.inf)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     cgroups.cpu_quota.cache_clear()
     yield lay_out
     cgroups.cpu_quota.cache_clear()

@@ -1,6 +1,7 @@
 """Whatever happens to a command, the file that it was to write is whole, old or absent."""
 
 import bz2
+import io
 import os
 import pickle
 import resource
@@ -77,7 +78,10 @@ def assert_one_line(done, *words):
 def predicting_midway(folder):
     """A prediction that has written some of its output, and waits for more rows."""
     child = launch(folder, "predict", "-q", "-", "model", "out", stdin=subprocess.PIPE)
-    child.stdin.write((folder / "rows").read_bytes() * 60)
+    rows = (folder / "rows").read_bytes()
+    child.stdin.write(
+        rows * (io.DEFAULT_BUFFER_SIZE // rows.count(b"\n"))
+    )  # Two buffers of labels.
     child.stdin.flush()
     wait_until(lambda: any(path.stat().st_size for path in folder.glob(".*")), child)
     return child

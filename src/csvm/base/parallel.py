@@ -55,8 +55,7 @@ def usable_cores() -> int:
 
     `joblib.cpu_count` misses nested groups, and its import would slow every prediction.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(cores or 1, cgroups.cpu_quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, cgroups.cpu_quota()))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import io
 import os
 
 import click
+lazy import matplotlib
 lazy from matplotlib.figure import Figure
 
 from csvm.base.errors import CsvmError
@@ -73,7 +74,6 @@ def command(
         raise CsvmError(f"can't tell how to draw {picture}. End its name in .png, .svg or .pdf.")
     check_outputs([picture], [*inputs, trials])
     require_extra("plot", "matplotlib", "csvm-plot")
-    import matplotlib
 
     with using_cores(None), progress_bars(quiet=False):
         if trials:

@@ -1,6 +1,7 @@
 """Writing rows as LIBSVM text."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -58,7 +59,7 @@ def write_pieces(
 ) -> None:
     """Write the text of every row, made on all cores a few megabytes at a time."""
     cuts = [0, *(np.flatnonzero(np.diff(sizes.cumsum() // _PIECE_BYTES)) + 1).tolist(), len(sizes)]
-    pieces = list(map(slice, cuts, cuts[1:], strict=False))
+    pieces = [slice(*ends) for ends in pairwise(cuts)]
     for batch in spans(len(pieces), 4 * job_count()):
         for text in thread_map(text_of, pieces[batch]):
             stream.write(text.data)

@@ -29,6 +29,7 @@ from csvm.tables.spelling import shown
 lazy from csvm.tables.fitting import Fitted, Fitting, Roles
 lazy from csvm.tables.readers import arrow, delimited
 lazy from csvm.tables.readers.arrow import joined
+lazy from csvm.tables.readers.workbook import memory_for, read_workbook
 lazy from csvm.tables.survey import Source
 
 BLOCK_BYTES = 8 << 20
@@ -221,8 +222,6 @@ def _by_format(
             yield from arrow.read_parquet(file, name, size, limit)
             return
         require_extra("tables", "python_calamine", "reading a workbook")
-        from csvm.tables.readers.workbook import memory_for, read_workbook
-
         if (need := memory_for(file)) > limit:
             raise CsvmError(
                 f"{name} is a workbook, which is read whole, and would take about "

@@ -12,23 +12,16 @@ from typing import Any
 
 import numpy as np
 
-# What each build needs of the processor: as NumPy names it from 2.4 on, or as it did before.
-_NEEDS: dict[str, list[set[str]]] = {
-    "v4": [{"X86_V4"}, {"AVX512_SKX"}],
-    "v3": [{"X86_V3"}, {"AVX2", "FMA3", "F16C"}],
-    "base": [set()],
-    "python": [],
-}
+_BUILDS = ("v4", "v3", "base", "python")
 
 
 def _builds() -> list[str]:
     """The compiled builds that may run here, fastest first."""
-    names = list(_NEEDS)
     cap = os.environ.get("CSVM_LOOPS", "")
-    allowed = names[names.index(cap) if cap in names else 0 : -1]
+    allowed = _BUILDS[_BUILDS.index(cap) if cap in _BUILDS else 0 : -1]
     simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
     present = {*simd.get("baseline", ()), *simd.get("found", ())}
-    return [name for name in allowed if any(needs <= present for needs in _NEEDS[name])]
+    return [name for name in allowed if name == "base" or f"X86_{name.upper()}" in present]
 
 
 @cache

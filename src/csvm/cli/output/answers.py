@@ -75,9 +75,7 @@ class TableAnswers(PlainAnswers):
         if (chances := predicted.probabilities) is not None:
             columns += [Column(f"probability_{names[at]}", chances[:, at]) for at in self._order]
         if (scores := predicted.scores) is not None:
-            columns += map(
-                Column, self._score_names(names, scores.shape[1]), scores.T, strict=False
-            )
+            columns += map(Column, self._score_names(names, scores.shape[1]), scores.T, strict=True)
         return columns
 
     def _score_names(self, names: list[str], count: int) -> list[str]:

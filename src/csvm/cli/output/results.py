@@ -93,4 +93,4 @@ def printable(text: str) -> str:
 def aligned(table: list[list[str]]) -> list[str]:
     """A line for each row of the table, with its columns right-aligned."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths, strict=False)) for row in table]
+    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in table]

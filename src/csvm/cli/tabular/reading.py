@@ -11,6 +11,7 @@ from typing import Any
 lazy import csv
 
 import click
+lazy import pyarrow
 
 from csvm.base.errors import CsvmError
 from csvm.files.data import Table, read_blocks
@@ -56,8 +57,6 @@ def load_arrow(sparing: bool = False) -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.meta_path.insert(0, finder := _NoPandas())
     with suppress(ImportError):
-        import pyarrow
-
         pyarrow.array([0]).to_numpy()
     sys.meta_path.remove(finder)
 

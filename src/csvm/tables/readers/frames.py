@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy import pyarrow
 
 from csvm.tables.cells import MICROSECONDS_A_DAY, Cells, Coded, Distinct, Typed
 from csvm.tables.encoding import DATE, FLAG, NUMBER
@@ -22,9 +23,7 @@ def sheet_of(frame: Any) -> Sheet:
         columns = [_cells_of(series) for _, series in frame.items()]
     else:
         require_extra("tables", "pyarrow", "a data frame that is not pandas'")
-        import pyarrow
-
-        columns = list(map(cells_of, pyarrow.table(frame).columns, names, strict=False))
+        columns = list(map(cells_of, pyarrow.table(frame).columns, names, strict=True))
     exact = len(set(map(folded, names)) - {""}) < len(names)
     return Sheet(Header("X", names, unit="row", exact=exact), columns, np.arange(len(frame)))
 
