@@ -34,7 +34,7 @@ def test_classes_never_predicted_never_true_or_unknown_count_as_in_scikit_learn(
     truth, said = np.array([1.0, 1, 2, 2, 8]), np.array([1.0, 3, 1, 3, 1])
     tally = ClassTally(np.array([1.0, 2, 3]))
     tally.add(truth, said)
-    expected = metrics.precision_recall_fscore_support(truth, said, zero_division=0)
+    expected = metrics.precision_recall_fscore_support(truth, said, average=None, zero_division=0)
     figures = [list(one.values()) for one in tally.per_class().values()]
     np.testing.assert_allclose(figures, np.transpose(expected))
     balanced = metrics.balanced_accuracy_score(truth, said)

@@ -20,7 +20,7 @@ def churn(count=120, seed=0):
     for number in rng.permutation(count).tolist():
         plan = rng.choice(["Basic", "Plus", "Pró", ""], p=[0.4, 0.3, 0.2, 0.1]).item()
         tenure, balance = int(rng.integers(72)), round(rng.normal(0, 900), 2)
-        joined = str(np.datetime64("2020-01-01") + rng.integers(1500))
+        joined = str(np.datetime64("2020-01-01") + np.timedelta64(rng.integers(1500), "D"))
         leaves = 2 * (plan == "Basic") - tenure / 20 - balance / 900 + 1 > 0
         known = "" if rng.random() < 0.05 else str(balance)
         paperless = rng.choice(["Yes", "No"]).item()
