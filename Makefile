@@ -1,6 +1,8 @@
 # Every target sets up what it needs in .venv. `make` alone lists them.
 
 PYTHON ?= python3
+# For the benchmark's peers that have no build for the Python above.
+OLDER_PYTHON ?= python3.14
 DATA ?= data
 FUZZ_ROUNDS ?= 1000
 FUZZ_SEED ?= 0
@@ -38,7 +40,7 @@ fuzz: .venv/has-csvm .venv/extra-tables ## fuzz the readers and the model loader
 	CSVM_LOOPS=python $(VENV_PYTHON) -m tests.fuzz --rounds $(FUZZ_ROUNDS) --seed $(FUZZ_SEED)
 
 bench: .venv/has-csvm .venv/extra-dev .venv/extra-plot .venv/extra-tables .venv/has-peers ## time csvm and its peers (DATA, ARGS)
-	$(VENV_PYTHON) -m benchmarks "$(DATA)" $(ARGS)
+	PEERS_PYTHON=.venv/peers/bin/python $(VENV_PYTHON) -m benchmarks "$(DATA)" $(ARGS)
 
 figures: .venv/has-csvm .venv/extra-plot ## redraw the pictures in docs/figures
 	bash docs/figures/make.sh
@@ -76,10 +78,10 @@ $(VENV_PYTHON):
 # Some platforms lack a peer. The benchmark then says so and goes on without it.
 .venv/has-peers: | $(VENV_PYTHON)
 	$(PIP_INSTALL) rdata
-	-$(PIP_INSTALL) catboost
-	-$(PIP_INSTALL) scikit-learn-intelex
 	-$(PIP_INSTALL) lightgbm
-	-$(PIP_INSTALL) liblinear-multicore
+	-$(OLDER_PYTHON) -m venv .venv/peers && \
+		for peer in scikit-learn catboost scikit-learn-intelex liblinear-multicore; do \
+			.venv/peers/bin/pip install --quiet $$peer; done
 	-cd .venv && apt-get download r-cran-aer r-cran-kernlab r-cran-modeldata && \
 		for package in r-cran-*.deb; do dpkg -x $$package .; done
 	@touch $@

@@ -13,7 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.cases import Case, cases_for
+from benchmarks.cases import Case, cases_for, in_running_order
 from benchmarks.compare import Results, less_accurate
 from benchmarks.datasets import GENERATED, PACKAGED, SUITE, Dataset, find_pairs
 from benchmarks.jobs import Job
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="the most runs of a job; 0 only reports (3)")
     add("--budget", type=float, default=5, help="repeat a job only within so many seconds (5)")
     add("--timeout", type=float, default=60, help="stop any run after so many seconds (60)")
-    add("--minutes", type=float, default=24, help="start no run after so many minutes (24)")
+    add("--minutes", type=float, default=25, help="end within so many minutes (25)")
     add("--no-extra", action="store_true", help="leave out generated and packaged data sets")
     add("--out", type=Path, default=Path("build/bench"), help="where results go (build/bench)")
     add("--publish", action="store_true", help="put the results in the README and the manual")
@@ -82,9 +82,9 @@ def is_due(earlier: list[Run], repeat: int, limit: float, budget: float) -> bool
 
 
 def run_cases(
-    cases: list[Case], datasets: dict[str, Dataset], arguments: argparse.Namespace
+    cases: list[Case], datasets: dict[str, Dataset], arguments: argparse.Namespace, started: float
 ) -> None:
-    path, started = arguments.out / "runs.csv", time.monotonic()
+    path = arguments.out / "runs.csv"
     uses: dict[tuple[str, Job], list[Case]] = {}
     for case in cases:
         for job in (case.ours, *case.peers):
@@ -110,7 +110,7 @@ def run_cases(
             if not is_due(earlier, repeat, limit, arguments.budget):
                 continue
             place = f"pass {repeat + 1}, {position}/{len(plan)}"
-            if time.monotonic() - started > 60 * arguments.minutes:
+            if time.monotonic() - started + limit > 60 * arguments.minutes:
                 print(f"Out of time at {place}. The same command resumes.")
                 return
             run = measure(job, datasets[name], limit)
@@ -123,7 +123,7 @@ def run_cases(
 
 
 def main() -> None:
-    arguments = parse_arguments()
+    arguments, started = parse_arguments(), time.monotonic()
     arguments.out = arguments.out.absolute()
     arguments.out.mkdir(parents=True, exist_ok=True)
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
@@ -131,19 +131,23 @@ def main() -> None:
         os.environ.pop(name, None)
     datasets = gather_data(arguments)
     cases = cases_for(datasets)
-    chosen = [case for case in cases if re.search(arguments.cases, case.name)]
+    chosen = in_running_order([case for case in cases if re.search(arguments.cases, case.name)])
     if arguments.list:
         print(*(case.name for case in chosen), sep="\n")
         return
     with suppress(KeyboardInterrupt):
-        run_cases(chosen, datasets, arguments)
+        run_cases(chosen, datasets, arguments, started)
 
-    rows = sheet.rows_for(cases, Results(read_runs(arguments.out / "runs.csv")), datasets)
-    sheet.write(arguments.out / pages.SHEET.name, rows)
-    print(f"runs.csv and {pages.SHEET.name} are in {arguments.out}")
+    results = Results(read_runs(arguments.out / "runs.csv"))
+    sheet.write(arguments.out / pages.SHEET.name, sheet.rows_for(cases, results, datasets))
+    covered = list(filter(results.cover, cases))
+    coverage = f"The runs cover {len(covered)} of the {len(cases)} cases."
+    print(f"{coverage} runs.csv and {pages.SHEET.name} are in {arguments.out}")
     if arguments.publish:
-        sheet.write(pages.SHEET, rows)
-        pages.publish(machine=sheet.machine())
+        if not covered:
+            sys.exit("There is nothing to publish.")
+        sheet.write(pages.SHEET, sheet.rows_for(covered, results, datasets))
+        pages.publish(machine=f"{coverage} {sheet.machine()}")
 
 
 main()

@@ -1,10 +1,10 @@
 """What is compared with what, and the goal of each comparison.
 
-Cases run in this order, and apply when a data set of their name is present. Those that name the
-same job share its runs. List a case's peers fastest first: the later ones are stopped once they
-are far behind.
+A case applies when a data set of its name is present. Those that name the same job share its
+runs. List a case's peers fastest first: the later ones are stopped once they are far behind.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -84,6 +84,17 @@ def cases_for(datasets: dict[str, Dataset]) -> list[Case]:
         cases += more()
     cases += [*_memory(), *_steps(datasets), *_cores()]
     return [case for case in cases if case.data in datasets]
+
+
+def in_running_order(cases: list[Case]) -> list[Case]:
+    """The README's first. Then the topics take turns, so that a short run has some of each."""
+    sizes, passed = Counter(case.topic for case in cases), Counter()
+
+    def turn(case: Case) -> float:
+        passed[case.topic] += 1
+        return -1 if case.topic == ALTERNATIVES else (passed[case.topic] - 1) / sizes[case.topic]
+
+    return sorted(cases, key=turn)
 
 
 def _takes_the_default(data: Dataset) -> bool:

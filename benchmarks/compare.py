@@ -28,6 +28,11 @@ class Results:
                 setattr(summary, name, median(getattr(run, name) for run in done))
         return summary
 
+    def cover(self, case: Case) -> bool:
+        """Whether every job has been tried. Until then, the wrong peer could be the rival."""
+        jobs = (case.ours, *(peer for peer in case.peers if peer.installed))
+        return all(self.runs[case.data, job.label] for job in jobs)
+
 
 def less_accurate(peer: Run, ours: Run) -> bool:
     scored = peer.score is not None and ours.score is not None

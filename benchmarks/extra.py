@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse
-from sklearn import datasets
+lazy import pandas as pd
+lazy import scipy.sparse
+lazy from sklearn import datasets
 
 
 def blobs(rows, features, classes, per_class, noise, rare_share=None):
@@ -87,7 +88,7 @@ def write_split(matrix, targets, stem):
     for part, chosen in zip(("train", "test"), np.split(order, [len(order) * 4 // 5]), strict=True):
         rows = scipy.sparse.csr_matrix(matrix[chosen])
         starts, indices, values = rows.indptr.tolist(), rows.indices + 1, rows.data
-        entries = list(map("{}:{!r}".format, indices.tolist(), values.tolist(), strict=False))
+        entries = list(map("{}:{!r}".format, indices.tolist(), values.tolist(), strict=True))
         with unfinished.open("w") as file:
             for row, target in enumerate(targets[chosen].tolist()):
                 print(target, " ".join(entries[starts[row] : starts[row + 1]]), file=file)
@@ -108,8 +109,6 @@ def write_tenfold(train, test, stem):
 
 def write_churn(stem, rows=1_600_000):
     """A CSV table of 100 MB, with ids, categories, dates and blanks, and 25 MB to test."""
-    import pandas as pd
-
     rng, count = np.random.default_rng(0), rows * 5 // 4
     table = pd.DataFrame(
         {
@@ -120,7 +119,7 @@ def write_churn(stem, rows=1_600_000):
             "monthly": rng.gamma(4, 20, count).round(2),
             "income": rng.lognormal(10.5, 0.5, count).round(2),
             "paperless": rng.choice(["Yes", "No"], count),
-            "joined": np.datetime64("2020-01-01") + rng.integers(1500, size=count),
+            "joined": np.datetime64("2020-01-01") + rng.integers(1500, size=count).astype("m8[D]"),
             "balance": rng.normal(0, 900, count).round(2),
         }
     )

@@ -4,21 +4,36 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
-from importlib.util import find_spec
+from functools import cache
 from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 INTELEX, MULTICORE = "scikit-learn-intelex", "liblinear-multicore"
-_MODULES = {
-    INTELEX: "sklearnex",
-    MULTICORE: "liblinear",
-    "scikit-learn": "sklearn",
-    "LightGBM": "lightgbm",
-    "CatBoost": "catboost",
-}
+PYTHON_PEERS = ("scikit-learn", INTELEX, MULTICORE, "LightGBM", "CatBoost")  # As pip names them.
 _PROGRAMS = Path(__file__).with_name("programs")
+_LIST_VERSIONS = """
+import importlib.metadata, platform
+print("Python", platform.python_version())
+for package in importlib.metadata.distributions():
+    print(package.name.replace("_", "-"), package.version)
+"""
+
+
+@cache
+def versions(python: str) -> dict[str, str]:
+    """An interpreter's own version and its packages', by their names in lower case."""
+    listed = subprocess.check_output([python, "-c", _LIST_VERSIONS], text=True)
+    return dict(line.split() for line in reversed(listed.lower().splitlines()))
+
+
+def python_for(tool: str) -> str:
+    """This interpreter, or for a peer that it lacks, any that PEERS_PYTHON names."""
+    if tool not in PYTHON_PEERS or tool.lower() in versions(sys.executable):
+        return sys.executable
+    return os.path.abspath(shutil.which(os.environ.get("PEERS_PYTHON", "")) or sys.executable)
 
 
 @dataclass(frozen=True)
@@ -44,8 +59,8 @@ class Job:
 
     @property
     def installed(self) -> bool:
-        if self.tool in _MODULES:
-            return find_spec(_MODULES[self.tool]) is not None
+        if self.tool in PYTHON_PEERS:
+            return self.tool.lower() in versions(self.commands[0][0])
         return bool(shutil.which(self.tool if self == SVM_EASY else self.commands[0][0]))
 
 
@@ -87,7 +102,7 @@ def liblinear(options: str = "") -> Job:
 def estimator(tool: str, expression: str) -> Job:
     """One Python process reads both files, fits and predicts. It saves no model."""
     script = str(_PROGRAMS / "estimate.py")
-    return Job(tool, expression, ((sys.executable, script, tool, expression),))
+    return Job(tool, expression, ((python_for(tool), script, tool, expression),))
 
 
 def api(expression: str = "ClusteredSVC()") -> Job:

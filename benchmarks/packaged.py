@@ -9,7 +9,8 @@ import sys
 import warnings
 from pathlib import Path
 
-import pandas as pd
+lazy import pandas as pd
+lazy import rdata
 
 from benchmarks.extra import write_split, write_table
 
@@ -28,8 +29,6 @@ SETS = {  # The package, its name for the set, the target, and columns that are 
 
 def read_frame(folder, name):
     """From a file of its own, or else from the package's database of LZMA streams."""
-    import rdata
-
     if (folder / f"{name}.rda").exists():
         return rdata.read_rda(folder / f"{name}.rda")[name]
     start, length = rdata.read_rds(folder / "Rdata.rdx")["variables"][name]

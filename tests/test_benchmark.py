@@ -1,6 +1,8 @@
 """From made-up runs, through the CSV, to the manual's tables."""
 
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
@@ -8,10 +10,11 @@ import pytest
 if sys.platform != "linux":
     pytest.skip("The benchmark needs Linux.", allow_module_level=True)
 
-from benchmarks.cases import ALTERNATIVES, Case
+from benchmarks import jobs
+from benchmarks.cases import ALTERNATIVES, Case, in_running_order
 from benchmarks.compare import Results
 from benchmarks.datasets import PACKAGED, Dataset
-from benchmarks.jobs import api, catboost, csvm, liblinear, libsvm, lightgbm
+from benchmarks.jobs import api, catboost, command, csvm, estimator, liblinear, libsvm, lightgbm
 from benchmarks.measure import FAILED, STOPPED, Run
 from benchmarks.publish import pages, sheet, tables
 
@@ -57,6 +60,32 @@ def test_losses_and_failures_are_shown(rows):
     assert "| LightGBM | 2.00 | 2.0 | 0 of 1 |" in tables.boosting(rows)
     assert "| broken | b | failed |" in tables.alone(rows)
     assert [row.goal_missed for row in rows if row.goal_missed] == ["5x", "failed"]
+
+
+def test_a_short_run_has_the_readmes_cases_and_some_of_each_topic():
+    topics = [*"aaaa", *"bb", "c", ALTERNATIVES, ALTERNATIVES]
+    ordered = in_running_order([Case(topic, "data", csvm()) for topic in topics])
+    assert [case.topic for case in ordered] == [ALTERNATIVES, ALTERNATIVES, *"abcaaba"]
+
+
+def test_a_case_is_covered_once_every_installed_peer_was_tried():
+    case = Case("mode", "a", csvm(), (command("sh"), command("no-such-peer")))
+    assert not Results([Run("a", "csvm")]).cover(case)
+    assert Results([Run("a", "csvm"), Run("a", "sh", STOPPED)]).cover(case)
+
+
+def test_a_peer_may_live_in_another_interpreter(tmp_path, monkeypatch):
+    venv.create(tmp_path, symlinks=True)
+    record = Path(sysconfig.get_path("purelib", vars={"base": tmp_path}), "far_peer-1.dist-info")
+    record.mkdir()
+    (record / "METADATA").write_text("Name: far_peer\nVersion: 1\n")
+    monkeypatch.setattr(jobs, "PYTHON_PEERS", ("Far-Peer", "scikit-learn"))
+    monkeypatch.delenv("PEERS_PYTHON", raising=False)
+    assert not estimator("Far-Peer", "").installed
+    monkeypatch.setenv("PEERS_PYTHON", python := str(tmp_path / "bin/python"))
+    assert estimator("Far-Peer", "").installed
+    interpreters = [estimator(tool, "").commands[0][0] for tool in jobs.PYTHON_PEERS]
+    assert interpreters == [python, sys.executable]
 
 
 @pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from benchmarks.publish import sheet, tables
+lazy from benchmarks.publish.picture import draw  # Earlier, matplotlib would raise every peak.
 
 ROOT = Path(__file__).parents[2]
 SHEET = ROOT / "docs/benchmarks.csv"
@@ -23,8 +24,6 @@ def filled(text: str, rows: list[sheet.Row], machine: str | None = None) -> str:
 
 
 def publish(machine: str | None = None) -> None:
-    from benchmarks.publish.picture import draw  # Earlier, matplotlib would raise every peak.
-
     rows = sheet.read(SHEET)
     for page in PAGES:
         page.write_text(filled(page.read_text(), rows, machine))

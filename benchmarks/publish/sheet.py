@@ -6,15 +6,14 @@ import platform
 import re
 import shutil
 import subprocess
-from contextlib import suppress
+import sys
 from dataclasses import astuple, dataclass, fields
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from benchmarks.cases import Case
 from benchmarks.compare import Results, missed_goals, rival
 from benchmarks.datasets import Dataset
-from benchmarks.jobs import CORES, INTELEX, MULTICORE
+from benchmarks.jobs import CORES, PYTHON_PEERS, python_for, versions
 from benchmarks.measure import DONE, STOPPED, Run
 
 
@@ -98,14 +97,16 @@ def read(path: Path) -> list[Row]:
 def machine() -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    versions = [f"Python {platform.python_version()}"]
-    for package in ("numpy", "scikit-learn", INTELEX, MULTICORE, "lightgbm", "catboost"):
-        with suppress(PackageNotFoundError):
-            versions.append(f"{package} {version(package)}")
+    tools = []
+    for python in dict.fromkeys([sys.executable, *map(python_for, PYTHON_PEERS)]):
+        found = versions(python)
+        names = ["NumPy", *(name for name in PYTHON_PEERS if python_for(name) == python)]
+        listed = (f"{name} {found[name.lower()]}" for name in names if name.lower() in found)
+        tools.append(f"Python {found['python']} with {', '.join(listed)}")
     if shutil.which("dpkg-query"):
         query = ["dpkg-query", "-Wf", r"${Package} ${Version}\n", "libsvm-tools", "liblinear-tools"]
-        versions += subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+        tools += subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
     return (
         f"{processor[1] if processor else platform.processor()} ({platform.machine()}), "
-        f"{CORES} cores, {memory:.0f} GiB. {', '.join(versions)}."
+        f"{CORES} cores, {memory:.0f} GiB. {'; '.join(tools)}."
     )
