@@ -21,7 +21,7 @@ from tests.support import blobs
 ROWS, TOLERANCE = 600, 1e-3
 
 
-def solved(svm_type, megabytes, name="rbf", C=4.0):
+def solved(svm_type, megabytes, name="rbf", C=4.0, gamma=0.5):
     """Three folds of one problem, their matrix, their targets, and the sums that they must keep."""
     matrix, labels = blobs(ROWS, classes=2, noise=1.0)
     matrix, split = matrix[np.argsort(labels)], int((labels == 1).sum())
@@ -30,7 +30,7 @@ def solved(svm_type, megabytes, name="rbf", C=4.0):
     duals = pose_duals(options, np.sin(matrix[:, 0]), weights, split if svm_type < 2 else ROWS)
     start, kernel, rows = (
         duals.restricted(np.arange(duals.size)),
-        Kernel(name, 0.5),
+        Kernel(name, gamma),
         DenseRows(matrix),
     )
     members = variables(options, ROWS)
@@ -91,7 +91,7 @@ def test_a_linear_kernel_reaches_its_optimum_through_its_weights():
 
 
 def test_a_huge_cost_switches_to_double_precision():
-    assert_optimal(*solved(0, 100, C=1e7))
+    assert_optimal(*solved(0, 100, C=1e7, gamma=0.2))  # Coefficients reach the ten thousands.
 
 
 def test_no_matrix_exceeds_the_allowance(monkeypatch):

@@ -51,13 +51,15 @@ def test_the_kkt_conditions_hold_with_exact_zeros(shape, sparse, free_bias, logi
     matrix, loss = problem_of(shape)
     design = design_of(matrix, sparse, free_bias=free_bias)
     penalties = np.append(np.ones(matrix.shape[1]), not free_bias)
+    curvatures = 2 * loss.costs @ np.c_[matrix, np.full(len(matrix), 2)] ** 2  # At most.
     tight, usual = (minimise_l1(design, loss, logistic, gap) for gap in (1e-12, 9e-4))
     for answer, rough, positive in zip(tight, usual, POSITIVES, strict=True):
         w = answer.weights
         total, gradient = loss_and_gradient(w, matrix, loss, positive, logistic)
         assert answer.converged and rough.converged
         assert answer.objective == pytest.approx(total + penalties @ abs(w), rel=1e-9)
-        assert_allclose(gradient[w != 0], -(penalties * np.sign(w))[w != 0], atol=1e-2)
+        slack = np.sqrt(2 * 1e-12 * answer.objective * curvatures)  # A step gains g^2 / 2h or more.
+        assert (abs(gradient + penalties * np.sign(w)) <= slack)[w != 0].all()
         assert (abs(gradient[w == 0]) <= 1 + 1e-3).all()
         assert rough.objective <= answer.objective * 1.001
         if shape == "wide":

@@ -59,7 +59,7 @@ def minimise_l1(
     require_memory(8 * numbers, f"the weights of {loss.problems} classes", "Use --hash-bits.")
     width, kept = design.width, np.arange(design.width)
     if logistic and 2 * len(usable := _screened(design, loss)) < width:
-        kept = np.append(usable.used, width - 1)
+        kept = np.append(usable.used, kept[-1])
         design = Design(usable.apply(design.rows), design.bias, design.free_bias)
     job = _Job(design, loss, logistic, tolerance, seed, None if start is None else start[:, kept])
     parts = distributed_map(_solve_group, job, spans(loss.problems, TOGETHER), "Training")
