@@ -89,7 +89,7 @@ def joined_tables(tables: list[Table]) -> Table:
     }
     ids = tables[0].ids and [one for table in tables for one in table.ids or ()]
     rows = stack_sparse([table.rows for table in tables])
-    return replace(tables[0], rows=rows, ids=ids, **per_row)  # type: ignore[arg-type]
+    return replace(tables[0], rows=rows, ids=ids, **per_row)
 
 
 class Piece(NamedTuple):
