@@ -5,7 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import connected_components
 
-from csvm.learn.blend.near_copies import near_copies
+from csvm.learn.blend import prepare
+from csvm.learn.blend.near_copies import Surroundings, near_copies
+from csvm.learn.blend.task import BlendSettings
+from csvm.learn.options import Options
+from csvm.learn.pose import pose
 from csvm.learn.selection.copies import copies_of, joined
 from csvm.model.recurring import Recurring
 from csvm.rows import DenseRows
@@ -89,3 +93,27 @@ def test_distinct_rows_and_a_file_written_twice_store_no_rows():
     matrix, labels = blobs(200, noise=2)
     for times in (1, 2):
         assert fitted(np.tile(matrix, (times, 1)), np.tile(labels, times)).machine.recurring is None
+
+
+def test_the_surroundings_of_some_rows_hold_their_copies_and_no_strangers():
+    rng = np.random.default_rng(0)
+    owners = rng.permutation(20_000) % 4000
+    points = rng.normal(size=(4000, 8))[owners] + 0.01 * rng.normal(size=(len(owners), 8))
+    rows, chosen = DenseRows(points.astype(np.float32)), np.unique(owners, True)[1][:700]
+    found = Surroundings.of(rows, chosen, rng).owners(rows)
+    assert_array_equal(found[found >= 0], owners[found >= 0])
+    assert np.mean(found[owners < 700] >= 0) > 0.97
+    assert Surroundings.of(rows[np.unique(owners, True)[1]], np.arange(700), rng) is None
+
+
+def test_a_few_held_out_rows_take_their_near_copies_along(monkeypatch):
+    monkeypatch.setattr(prepare, "ENOUGH_HELD_OUT", 100)
+    monkeypatch.setattr(prepare, "near_copies", None)  # All the clumps would take far longer.
+    rng = np.random.default_rng(0)
+    owners = np.arange(20_000) % 4000
+    X = rng.normal(size=(4000, 8))[owners] + 0.003 * rng.normal(size=(len(owners), 8))
+    options = Options()
+    problem = pose(raw(X), owners % 2.0, options)
+    task, _, chosen, _ = prepare.prepare(problem, BlendSettings(asked=options, effort=1))
+    held = np.bincount(owners[chosen], task.fold_of >= 0)
+    assert np.mean(held[held > 0] == 5) > 0.95

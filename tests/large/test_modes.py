@@ -133,11 +133,12 @@ def test_validation_keeps_the_files_order_and_leaks_nothing(grouped):
     assert np.mean(predicted == y) == pytest.approx(0.5 if grouped else 1, abs=0.06)
 
 
-def test_the_defaults_held_out_score_is_honest_when_rows_repeat():
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_the_defaults_held_out_score_is_honest_when_rows_repeat(noise):
     rng = np.random.default_rng(0)
-    copied = rng.permutation(40_000) % 20_000
-    X, y = rng.normal(size=(20_000, 8))[copied], rng.choice([1, 2], 20_000)[copied]
-    with taken(X, y) as found:
+    copied = rng.permutation(40_000) % 5000
+    X, y = rng.normal(size=(5000, 8))[copied], rng.choice([1, 2], 5000)[copied]
+    with taken(X + noise * rng.normal(size=X.shape), y) as found:
         [line] = [line for line in train(found.problem, found.options).log if "Held-out" in line]
     assert float(line.split()[3].rstrip("%")) < 55
 

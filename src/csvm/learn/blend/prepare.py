@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from csvm.features.scaling.mixed import MixedScaling
-from csvm.learn.blend.near_copies import near_copies
+from csvm.learn.blend.near_copies import Surroundings, near_copies
 from csvm.learn.blend.task import BlendSettings, Task, median
 from csvm.learn.distinct import distinct_rows
 from csvm.learn.problem import Problem
 from csvm.learn.selection.copies import joined, repeated_by_chance
 from csvm.model.model import REGRESS
-from csvm.rows import first_equal
+from csvm.rows import DenseRows, first_equal
 lazy from csvm.learn.selection.held_out import hiding
 
 FEWEST_ROWS = 8
@@ -43,25 +43,51 @@ def prepare(
         problem.columns(),
         problem.share,
     )
-    alone, copies = np.arange(len(chosen)), [joined(equals[chosen])]
-    if dense.width:
-        clumps = near_copies(dense, rng)
-        # Clumps that are whole classes are no copies, and would leave nothing to hold out.
-        if regression or np.count_nonzero(clumps == alone) >= 2 * len(problem.labels):
-            copies.append(clumps)
-    groupings = [np.where(natural, alone, groups) for groups in copies]
-    if problem.groups is not None:
-        groupings.insert(0, np.unique(problem.groups[chosen], return_inverse=True)[1])
     matrix, classes = _coded(problem, chosen)
-    groups = joined(*groupings)
-    if problem.groups is not None and 2 * np.bincount(groups).max() > len(groups):
-        groups = joined(groupings[0])  # Copies have chained most of the user's groups together.
-    fold_of = _folds(groups, classes, matrix, settings.effort, bool(dense.width))
-    task = Task(dense, rare, matrix, classes, weights, copies[0], fold_of, settings)
+    equals, alone = joined(equals[chosen]), np.arange(len(chosen))
+    given = [] if problem.groups is None else [np.unique(problem.groups[chosen], False, True)[1]]
+
+    def grouped(*clumps: np.ndarray) -> np.ndarray:
+        groups = joined(*given, *(np.where(natural, alone, each) for each in (equals, *clumps)))
+        # Copies may have chained most of the user's groups together.
+        return joined(*given) if given and 2 * np.bincount(groups).max() > len(groups) else groups
+
+    def dealt(*clumps: np.ndarray) -> np.ndarray:
+        return _folds(grouped(*clumps), classes, matrix, settings.effort, bool(dense.width))
+
+    fold_of = dealt()
+    if dense.width and (spread := _with_near_copies(fold_of, dense, grouped, rng)) is not None:
+        fold_of = spread
+    elif dense.width:
+        firsts = np.count_nonzero((clumps := near_copies(dense, rng)) == alone)
+        # Clumps that are whole classes are no copies, and would leave nothing to hold out.
+        if firsts < len(alone) and (regression or firsts >= 2 * len(problem.labels)):
+            fold_of = dealt(clumps)
+    task = Task(dense, rare, matrix, classes, weights, equals, fold_of, settings)
     if problem.whole:
         hide = hiding(problem, chosen[task.held_out], chosen[task.fold_of < 0])
-        task.whole = problem.whole.map(partial(_block, scaling, usual, hide, settings))
+        near = None if natural.mean() > 0.1 else Surroundings.of(dense, task.held_out, rng)
+        task.whole = problem.whole.map(partial(_block, scaling, usual, hide, near, settings))
     return task, scaling, chosen, row_weights
+
+
+def _with_near_copies(
+    fold_of: np.ndarray,
+    rows: DenseRows,
+    grouped: Callable[[np.ndarray], np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray | None:
+    """The folds, joined by their rows' near copies; or None unless they hold few of the rows."""
+    held_out = np.flatnonzero(fold_of >= 0)
+    if not 0 < 16 * len(held_out) <= len(rows):
+        return None
+    if not (near := Surroundings.of(rows, held_out, rng)):
+        return fold_of
+    owners = near.owners(rows)
+    groups = grouped(np.where(owners < 0, np.arange(len(rows)), held_out[owners]))
+    homes = np.full(len(rows), -1)
+    homes[groups[held_out]] = fold_of[held_out]
+    return homes[groups] if np.mean(homes[groups] >= 0) <= 1 / 4 else None
 
 
 def _coded(problem: Problem, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -77,6 +103,7 @@ def _block(
     scaling: MixedScaling,
     usual: float,
     hide: Callable[[Problem], Problem],
+    near: Surroundings | None,
     settings: BlendSettings,
     block: Problem,
 ) -> Task:
@@ -85,7 +112,8 @@ def _block(
     (dense, rare, trend), (targets, classes) = scaling.apply(block.rows), _coded(block, every)
     targets -= np.reshape(trend, (-1, 1))
     weights = (block.weights / usual).clip(max=1e6).astype(np.float32)
-    fold_of = np.where(hide(block).row_weights == 0, 0, -1)
+    hidden = (hide(block).row_weights == 0) | (near.owners(dense) >= 0 if near else False)
+    fold_of = np.where(hidden, 0, -1)
     return Task(dense, rare, targets, classes, weights, every, fold_of, settings)
 
 
