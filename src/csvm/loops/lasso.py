@@ -30,6 +30,26 @@ def submatrix(
         out_starts[at + 1] = filled
 
 
+# pythran export dense_submatrix(float64[:, :] order(C), int64[], float64[], int64[], float,
+#                                float64[:, :] order(C))
+def dense_submatrix(
+    matrix: np.ndarray,
+    chosen: np.ndarray,
+    factors: np.ndarray,
+    features: np.ndarray,
+    bias: float,
+    out: np.ndarray,
+) -> None:
+    """Likewise the `features` of a matrix. Any further column of `out` gets the bias."""
+    for at in range(len(chosen)):
+        row, line = matrix[chosen[at]], out[at]
+        factor: float = factors[at]
+        for place in range(len(features)):
+            line[place] = factor * row[np.uint64(features[place])]
+        for place in range(len(features), len(line)):
+            line[place] = factor * bias
+
+
 def product(at: int, stop: int, indices: np.ndarray, values: np.ndarray, w: np.ndarray) -> float:
     total: float = 0.0
     for entry in range(abs(at), abs(stop)):

@@ -20,7 +20,7 @@ from csvm.features.columns import Columns
 from csvm.rows import SparseRows
 from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import Loss, overflow
-from csvm.solvers.linear.lasso import Lasso, root_of_hessian
+from csvm.solvers.linear.lasso import Lasso, root_of_hessian, submatrix
 from csvm.solvers.linear.losses import Logistic, MarginLoss, SquaredHinge
 from csvm.solvers.linear.newton import MAX_STEPS, ROUNDING, TOGETHER, Primal
 
@@ -98,19 +98,34 @@ def _solve_group(job: _Job, group: slice) -> list[Primal]:
             live = [one for one, done in zip(live, solved, strict=True) if not done]
             if not live:
                 break
-            if job.logistic:  # A sample of the rows could miss all those of a rare feature.
-                diagonals = design.diagonal(np.array([one.curvatures for one in live]))
-                for one, diagonal in zip(live, diagonals, strict=True):
-                    one.least_diagonal = 0.8 * diagonal[one.chosen]
-            changes = design.dot(np.array(thread_map(_Problem.direction, live)))
-            thread_map(lambda its: its[0].move(its[1]), zip(live, changes, strict=True))
+            _step(design, live)
     return [
         Primal(one.w, one.objective, one.steps, int(np.count_nonzero(one.slopes)), one not in live)
         for one in problems
     ]
 
 
+def _step(design: Design, problems: list[_Problem]) -> None:
+    """Among many sparse features, it first drops those that are in nobody's working set."""
+    rows, kept = design.rows, np.arange(design.width)
+    if isinstance(rows, SparseRows) and len(problems) > 1:
+        used = np.unique(np.concatenate([kept[-1:], *(one.chosen for one in problems)]))
+        if 2 * len(used) < design.width:
+            rows = submatrix(rows, np.arange(len(rows)), np.ones(len(rows)), used[:-1])
+            design, kept = Design(rows, design.bias, design.free_bias), used
+    for one in problems:
+        one.places = kept.searchsorted(one.chosen)
+    if problems[0].job.logistic:  # A sample of the rows could miss all those of a rare feature.
+        diagonals = design.diagonal(np.array([one.curvatures for one in problems]))
+        for one, diagonal in zip(problems, diagonals, strict=True):
+            one.least_diagonal = 0.8 * diagonal[one.places]
+    changes = design.dot(np.array(thread_map(lambda one: one.direction(design), problems)))
+    thread_map(lambda its: its[0].move(its[1]), zip(problems, changes, strict=True))
+
+
 class _Problem:
+    places: np.ndarray  # Of the working set, among the columns of this step's design.
+
     def __init__(self, job: _Job, number: int, w: np.ndarray, scores: np.ndarray) -> None:
         self.job, self.rng, self.penalties = (
             job,
@@ -168,15 +183,15 @@ class _Problem:
     def rough(self) -> bool:
         return self.steps < _ROUGH_STEPS
 
-    def direction(self) -> np.ndarray:
+    def direction(self, design: Design) -> np.ndarray:
         """To near the minimum of the quadratic model on the working set."""
         w, penalties = self.w[self.chosen], self.penalties[self.chosen]
         curvatures = self.sampled_curvatures() if self.job.logistic else self.curvatures
-        root = root_of_hessian(self.job.design, curvatures, self.chosen)
+        root = root_of_hessian(design, curvatures, self.places)
         model = Lasso(root, self.least_diagonal, self.gradient, w, penalties, self.rough, self.rng)
         self.step = model.solve() - w
-        direction = np.zeros(len(self.w))
-        direction[self.chosen] = self.step
+        direction = np.zeros(design.width)
+        direction[self.places] = self.step
         return direction
 
     def move(self, changes: np.ndarray) -> None:

@@ -19,8 +19,8 @@ from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import overflow
 
 _FORCING = 0.1  # The share of the KKT violations that may be left.
-_BLAS_SPEED = 80  # Products in the Hessian that cost as much as one value in a pass.
-_CHEAP, _DEAR = 10, 200  # Costs of the Hessian, in passes.
+_BLAS_SPEED = 240  # Products in the Hessian that cost as much as one value in a pass.
+_CHEAP, _DEAR = 12, 100  # Costs of the Hessian, in passes.
 _WIDEST_HESSIAN = 2048
 _PASSES_AT_ONCE, _MOST_PASSES, _MOST_SOLVES = 3, 200, 20
 
@@ -32,25 +32,30 @@ def root_of_hessian(design: Design, curvatures: np.ndarray, chosen: np.ndarray) 
     rows, curved = design.rows, np.flatnonzero(curvatures)
     roots, features = np.sqrt(curvatures[curved]), chosen[chosen < rows.width]
     if isinstance(rows, DenseRows):
-        matrix = np.full((len(curved), len(chosen)), design.bias)
-        for span in spans(len(curved), rows_per_block(8 * rows.width)):
-            matrix[span, : len(features)] = rows.values[curved[span]].take(features, axis=1)
-        matrix *= roots[:, None]
+        matrix = np.empty((len(curved), len(chosen)))
+        _loops.dense_submatrix(rows.values, curved, roots, features, design.bias, matrix)
         return DenseRows(matrix)
+    root = submatrix(rows, curved, roots, features)
+    if len(features) == len(chosen):
+        return root
+    indices = np.insert(root.indices, root.starts[1:], len(features))
+    values = np.insert(root.values, root.starts[1:], design.bias * roots)
+    return SparseRows(root.starts + np.arange(len(root) + 1), indices, values, len(chosen))
+
+
+def submatrix(
+    rows: SparseRows, chosen: np.ndarray, factors: np.ndarray, features: np.ndarray
+) -> SparseRows:
+    """The `chosen` rows times `factors`, with just the `features`, which ascend."""
     places = np.full(rows.width, -1, np.int32)
     places[features] = np.arange(len(features))
-    room = (rows.starts[curved + 1] - rows.starts[curved]).sum()
-    starts = np.zeros(len(curved) + 1, np.int64)
+    room = (rows.starts[chosen + 1] - rows.starts[chosen]).sum()
+    starts = np.zeros(len(chosen) + 1, np.int64)
     indices, values = np.empty(room, np.int32), np.empty(room)
     _loops.submatrix(
-        rows.starts, rows.indices, rows.values, curved, roots, places, starts, indices, values
+        rows.starts, rows.indices, rows.values, chosen, factors, places, starts, indices, values
     )
-    indices, values = indices[: starts[-1]], values[: starts[-1]]
-    if len(features) < len(chosen):
-        indices = np.insert(indices, starts[1:], len(features))
-        values = np.insert(values, starts[1:], design.bias * roots)
-        starts += np.arange(len(starts))
-    return SparseRows(starts, indices, values, len(chosen))
+    return SparseRows(starts, indices[: starts[-1]], values[: starts[-1]], len(features))
 
 
 @dataclass(eq=False)
