@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from csvm.base.stored import InconsistentModel
-from csvm.features.trees import Grower, Shape, Trees, indicators
+from csvm.features.trees import Grower, Shape, Trees, indicators, with_differences
 
 both_kinds = pytest.mark.parametrize("searched", [False, True])
 
@@ -31,6 +31,34 @@ def walk(trees, node, point):
     while trees.children[node] >= 0:
         node = trees.children[node] + (point[trees.columns[node]] > trees.thresholds[node])
     return ~trees.children[node]
+
+
+def related(rows=600):
+    """Two columns that differ by a little, in other units; a twin; noise; and two like flags."""
+    rng = np.random.default_rng(0)
+    common, gap, noise = rng.normal(size=(3, rows))
+    columns = common, -3 * (common + gap / 20), noise, 2 * noise, common > 1, common > 1.1
+    return np.column_stack(columns).astype(np.float32), gap
+
+
+def test_only_graded_columns_that_are_alike_but_not_twins_get_a_difference():
+    points, gap = related()
+    projected = points @ with_differences(points)
+    assert_array_equal(projected[:, :-1], points)
+    assert abs(np.corrcoef(projected[:, -1], gap)[0, 1]) > 0.99
+    assert with_differences(points[:, 1:]) is None
+
+
+def test_one_cut_finds_a_difference_and_new_rows_follow_it():
+    points, gap = related()
+    channels = np.vstack([np.ones(len(gap)), np.sign(gap)]).astype(np.float32)[:, :300].copy()
+    grower, rng = Grower(points[:300], with_differences(points[:300])), np.random.default_rng(0)
+    rows = np.arange(300, dtype=np.uint32)
+    trees = grower.grow([Shape(2, True)], [channels], rows, np.arange(7), 1.0, 1.5, rng)
+    assert abs(np.corrcoef(trees.leaves(points[300:])[:, 0], gap[300:] > 0)[0, 1]) > 0.85
+    assert trees.check(6) == 2
+    with pytest.raises(InconsistentModel):
+        trees.check(7)
 
 
 def test_routing_is_a_plain_walk():

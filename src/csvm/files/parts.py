@@ -99,7 +99,7 @@ PARTS = {
     ),
     "Stretch": Part("features.clustering.metric.Stretch", "space"),
     "TrainingRange": Part("model.training_range.TrainingRange", "columns lows highs"),
-    "Trees": Part("features.trees.Trees", "roots columns thresholds children"),
+    "Trees": Part("features.trees.Trees", "roots columns thresholds children", "projection"),
     "Trend": Part("features.scaling.trend.Trend", "columns lows highs slopes"),
 }
 

@@ -13,8 +13,9 @@ import numpy as np
 from csvm import loops
 from csvm.base.memory import aligned_zeros
 from csvm.base.parallel import checkpoint, spans, thread_map
+from csvm.features.scaling.dense import SAMPLE_ROWS
 from csvm.features.scaling.mixed import USUAL_WIDTH
-from csvm.features.trees import Grower, Shape, Trees, indicators
+from csvm.features.trees import Grower, Shape, Trees, indicators, with_differences
 from csvm.learn.blend.task import (
     BIAS,
     FIRST_ROWS,
@@ -45,6 +46,7 @@ _loops = loops.load("leaves")
 class Style(NamedTuple):
     name: str
     shapes: tuple[Shape, ...]  # A round's trees take these in turn.
+    differences: bool  # Whether its trees also cut between related columns.
     with_rare: bool
 
 
@@ -59,7 +61,8 @@ def styles(task: Task) -> list[list[Style]]:
         shapes["small leaves"] = Shape(large * 4, False), Shape(large, True)
         shapes["large leaves"] = Shape(6, True), Shape(SMALL_TREE, True)
     rares = (False, True) if task.rare.width else (False,)  # They may be signal or noise.
-    return [[Style(name, kinds, rare) for rare in rares] for name, kinds in shapes.items()]
+    narrow = task.dense.width <= USUAL_WIDTH
+    return [[Style(name, kinds, narrow, rare) for rare in rares] for name, kinds in shapes.items()]
 
 
 def _most_rows(task: Task) -> int:
@@ -75,7 +78,10 @@ def _trees_per_round(task: Task) -> int:
 
 def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:
     """A forest for each fold, all stopped at the round with the least held-out loss."""
-    grower = Grower(task.dense.values)
+    points = task.dense.values
+    grower = Grower(
+        points, with_differences(points[:SAMPLE_ROWS]) if rivals[0].differences else None
+    )
     paths = [_Path(task, style, grower, stream) for style in rivals]
     for number in range(ROUNDS):
         thread_map(_Path.advance, paths)
@@ -205,7 +211,7 @@ class _Forest:
             channels[0, 1:] = duals
         channels[:, 0] = task.weights[pool]
         fitted = [channels[tree % len(channels)] for tree in range(self.trees)]
-        columns = rng.permutation(points.shape[1])[:USUAL_WIDTH]
+        columns = rng.permutation(len(self.grower.ceilings))[:USUAL_WIDTH]
         trees = self.grower.grow(self.shapes, fitted, pool, columns, ROW_SHARE, 1.5, rng)
         found, first = trees.leaves(points), len(self.rounds) * self.trees
         np.add(found, len(self.leaf_w), out=self.leaves[:, first : first + self.trees])
