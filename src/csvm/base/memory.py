@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+lazy import ctypes
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -59,6 +60,12 @@ def bounded(room: int | None) -> Iterator[None]:
         yield
     finally:
         _ceiling.reset(token)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what each thread frees for that thread, and it counts as resident."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def available_memory() -> int:

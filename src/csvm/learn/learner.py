@@ -112,7 +112,7 @@ class Learner[S: Settings](ABC):
 
     def footprint(self, problem: Problem, options: Options) -> Footprint:
         """Of a fit to raw rows like these."""
-        return Footprint.of(problem, copies=2.5)
+        return Footprint.of(problem, copies=2.5, itemsize=8)
 
     def task(self, options: Options) -> str:
         return CLASSIFY if options.svm_type is None else self.tasks[options.svm_type]

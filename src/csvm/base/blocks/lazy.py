@@ -9,6 +9,7 @@ import numpy as np
 from csvm.base.blocks.kept import Here, Kept
 from csvm.base.blocks.scratch import DiskList
 from csvm.base.errors import CsvmError, RowError
+from csvm.base.memory import return_freed_memory
 from csvm.base.parallel import local_jobs, scheduler_in_use, spans, thread_map
 lazy from csvm.base.blocks.shards import Shards
 
@@ -56,6 +57,8 @@ class Blocks[Item]:
         """Make every block once, for work that passes over them many times."""
         if scheduler := scheduler_in_use():
             return Shards(self.count, self.load, self.recipe, scheduler)
+        return_freed_memory()
         made: DiskList[Item] = DiskList(self.count)
         thread_map(lambda at: made.__setitem__(at, self[at]), range(self.count), "Preparing")
+        return_freed_memory()
         return Here(made)

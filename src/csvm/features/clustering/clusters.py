@@ -96,13 +96,20 @@ class Clusters(Stored):
         overlap: int,
         rng: np.random.Generator,
         rough: bool = False,
+        others: np.ndarray | None = None,
     ) -> tuple[Clusters, LocalBlocks] | None:
-        """Up to `count` clusters and the rows' blocks; None if the rows make but one cluster."""
+        """Up to `count` clusters and the rows' blocks; None if the rows make but one cluster.
+
+        `others` are points of the space, to be clustered in the rows' place.
+        """
         if space.width == 0 or count < 2:
             return None
         points = space.padded(block_width(space.width)).points(rows)
         centres, variances = kmeans(
-            points[:, : space.width], count, rng, *(_ROUGH if rough else ())
+            points[:, : space.width] if others is None else others,
+            count,
+            rng,
+            *(_ROUGH if rough else ()),
         )
         if len(centres) < 2:
             return None

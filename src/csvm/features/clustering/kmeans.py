@@ -39,8 +39,8 @@ class Centres(Stored):
             return flat
         coarse, _ = kmeans(centres, min(root, FLAT_LIMIT), rng)
         distances = _squared_norms(centres) - 2 * coarse @ centres.T
-        lists = np.argpartition(distances, candidates, axis=1)[:, :candidates]
-        return cls(centres, coarse, np.sort(lists, axis=1).astype(np.uint32))
+        lists = [np.sort(np.argpartition(line, candidates)[:candidates]) for line in distances]
+        return cls(centres, coarse, np.array(lists, np.uint32))
 
     def __len__(self) -> int:
         return len(self.centres)

@@ -6,11 +6,22 @@ from functools import cache, partial
 
 import numpy as np
 
+from csvm.base.memory import return_freed_memory
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.clusters import Clusters, LocalBlocks, cluster_count, usual_overlap
+from csvm.features.clustering.kmeans import SAMPLE_PER_CENTRE
 from csvm.features.clustering.space import SAMPLE_ROWS, Space
 from csvm.learn.blend.stacking import FEW_POSITIVES
-from csvm.learn.blend.task import BIAS, COSTS, FIRST_ROWS, Candidate, Finished, Task, walk
+from csvm.learn.blend.task import (
+    BIAS,
+    COSTS,
+    FIRST_ROWS,
+    LEAF_BYTES,
+    Candidate,
+    Finished,
+    Task,
+    walk,
+)
 from csvm.model.linear import LinearMachine
 from csvm.solvers.linear.dual import Expanded, Loss, Solution, solve
 from csvm.solvers.linear.sweeps import Whole
@@ -36,7 +47,7 @@ def fit_linear(task: Task) -> Candidate:
 
 def clusters_space(task: Task) -> Space:
     """The distance that a Clustered SVM's slopes give, on rows that are never held out."""
-    sample = task.sample(min(len(task) // 5, FIRST_ROWS))
+    sample = task.sample(min(task.size // 5, FIRST_ROWS))
     sample = replace(sample, fold_of=np.minimum(sample.fold_of, 0))
     rows = sample.dense[:SAMPLE_ROWS]
     if not 0 < len(sample.held_out) < len(sample):
@@ -62,10 +73,23 @@ def fit_clusters(task: Task, space: Space) -> Candidate | None:
 
 def _clustered(task: Task, space: Space, rough: bool = False) -> _Fits | None:
     count = cluster_count(task.size, 2 * task.outputs, space.width)  # Half the model's room.
-    count = min(count, max(len(task) // 8, 2)) if task.whole else count
+    others = _points(task, space, SAMPLE_PER_CENTRE * count) if task.whole else None
+    count = count if others is None else min(count, max(len(others) // 3, 2))
     overlap = usual_overlap(task.size, count)
-    found = Clusters.fit(space, task.dense, count, overlap, task.rng(30), rough)
+    found = Clusters.fit(space, task.dense, count, overlap, task.rng(30), rough, others)
     return found and _Fits(task, *found, TRIAL_PASSES)
+
+
+def _points(task: Task, space: Space, wanted: int) -> np.ndarray:
+    """From the blocks, as a sample is too small for so many centres. They take its leaves' room."""
+    assert task.whole
+    room = max(len(task) * LEAF_BYTES // (12 * space.width + 96), len(task))
+    parts: list[np.ndarray] = []
+    for block in task.whole:
+        parts.append(space.points(block.dense[np.flatnonzero(block.weights)]))
+        if sum(map(len, parts)) >= min(wanted, room):
+            break
+    return np.concatenate(parts)
 
 
 class _Fits:
@@ -172,6 +196,7 @@ def _on_whole(
     sampled: Candidate, space: Space | None, cost: float, lam: float, task: Task
 ) -> Candidate:
     """Its parameters stay: as a prior, they suit any number of rows."""
+    return_freed_memory()
     fits = (space and _clustered(task, space)) or _Fits(task, None, None, 0)
     tolerance, held_out = task.settings.asked.tol or TOLERANCE, task.held_out
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from csvm.learn.blend.fitting import BlendFit, fit_blend
-from csvm.learn.blend.task import FIRST_ROWS, MORE_ROWS, BlendSettings
+from csvm.learn.blend.task import FIRST_ROWS, LEAF_BYTES, MORE_ROWS, BlendSettings
 from csvm.learn.footprint import Footprint
 from csvm.learn.learner import Learner
 from csvm.learn.options import Options
@@ -18,7 +18,7 @@ lazy from csvm.learn.selection.trials import Search
 
 PREDICTABLE = 0.25
 """The held-out R^2 from which outlying targets are taken for real."""
-_MEMBERS_BYTES, _LEAF_BYTES = 32 << 20, 800  # For members side by side, and for a row's leaves.
+_MEMBERS_BYTES = 16 << 20  # As they work side by side.
 
 
 class BlendLearner(Learner[BlendSettings]):
@@ -45,7 +45,7 @@ class BlendLearner(Learner[BlendSettings]):
     def footprint(self, problem: Problem, options: Options) -> Footprint:
         usual = Footprint.of(problem, copies=2, clustered=True, dense=True)
         forested = min(MORE_ROWS * FIRST_ROWS / len(problem), 1)
-        return Footprint(usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * _LEAF_BYTES)
+        return Footprint(usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * LEAF_BYTES)
 
     def tune(self, problem: Problem, options: Options) -> Search:
         def fit(options: Options, on_tested: Callable | None) -> BlendFit:

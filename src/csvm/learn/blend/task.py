@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FIRST_ROWS = 30_000  # That a member trains on while it has yet to earn a weight.
 LEADING, MORE_ROWS = 0.3, 8  # From this weight on, it is worth the time of so many times more.
 MOST_VALUES = 6 << 20  # That a member stores.
+LEAF_BYTES = 800  # Of each row that the trees finish on.
 BIAS = 0.3  # Dense columns are centred. A larger bias would take most of each step, and add noise.
 COSTS = [6.0**power for power in range(-3, 3)]  # Every member's search walks along these.
 

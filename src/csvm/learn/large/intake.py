@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from csvm.base.errors import CsvmError, muted
+from csvm.base.memory import return_freed_memory
 from csvm.base.parallel import narrowed, thread_map
 from csvm.files.table import Table, joined_tables
-from csvm.learn.footprint import Footprint
+from csvm.learn.footprint import WORKING_BYTES, Footprint
 from csvm.learn.large.bound import Bound, bound_of
 from csvm.learn.modes import learner_for
 from csvm.learn.options import Options, seed_of, size_words
@@ -25,8 +26,8 @@ lazy from csvm.learn.large.source import Part, Source
 
 _MOST_SAMPLED = 500_000  # More rows teach the steps and the trees nothing more.
 _FEWEST_SAMPLED = 256
-_SAMPLE_SHARE = 0.7  # Of the room. Blocks pass through the rest.
-_THREAD_BYTES = 48 << 20  # A thread's own arrays and heap.
+_SAMPLE_SHARE = 0.65  # Of the room. Blocks pass through the rest.
+_THREAD_BYTES = 64 << 20  # A thread's own arrays and heap.
 
 Weights = Callable[[int], np.ndarray]
 """Gives the weights of the next so many rows; and for 0, checks that none are left."""
@@ -205,6 +206,8 @@ def _sampled(source: Source, options: Options, bound: Bound) -> Intake:
         _refuse(learner.obstacle(resolved), bound)
         fixed, per_row = _footprint(probe.problem, options)
     del probe
+    return_freed_memory()
+    fixed -= WORKING_BYTES  # Which the blocks' share covers.
     room = _SAMPLE_SHARE * bound.room - fixed
     if room < (least := min(_FEWEST_SAMPLED, len(source)) * per_row):
         needed = (fixed + least) / _SAMPLE_SHARE + bound.overhead
