@@ -2,13 +2,17 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
+
+import numpy as np
 
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.space import Space
+from csvm.features.columns import Columns
 from csvm.learn.blend.clusters import clusters_space, fit_clusters, fit_linear
 from csvm.learn.blend.stacking import stack
-from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Task
+from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Finished, Task
 lazy from csvm.learn.blend.kernel import cluster_rows, fit_kernel, variants
 lazy from csvm.learn.blend.leaves import fit_leaves, styles
 lazy from csvm.learn.blend.metric import learn_metrics
@@ -21,8 +25,12 @@ Fitter = Callable[[], Sequence[Candidate | None]]
 
 def candidates(task: Task) -> list[Candidate]:
     """Every member that suits the task, with its held-out scores."""
+    return _on_whole(task) if task.whole else _in_memory(task)
+
+
+def _in_memory(task: Task) -> list[Candidate]:
     if not task.dense.width:
-        return _on_whole(task, _run([partial(_alone, fit_linear, task)]))
+        return _run([partial(_alone, fit_linear, task)])
 
     @cache
     def space() -> Space:
@@ -34,9 +42,7 @@ def candidates(task: Task) -> list[Candidate]:
     for number, rivals in enumerate(styles(task) if task.outputs <= MOST_LEAF_OUTPUTS else ()):
         fitters.append(partial(_alone, fit_leaves, task, rivals, 10 + number))
     found = _run(fitters, "Training")
-    if task.whole:
-        return _on_whole(task, found)
-    if sample is not task:
+    if sample is not task and not task.whole:
         weights = stack(task, [one.scores for one in found])
         for at, one in enumerate(found):
             if one.name == "clusters" and weights[at] > LEADING:
@@ -44,14 +50,21 @@ def candidates(task: Task) -> list[Candidate]:
     return found
 
 
-def _on_whole(task: Task, found: list[Candidate]) -> list[Candidate]:
+def _on_whole(task: Task) -> list[Candidate]:
     """The linear or the clustered member, whichever is better, goes on to any blocks.
 
     A sample cannot show what rare columns are worth, so with those the linear one goes first.
     """
-    if not task.whole:
-        return found
-    members = {one.name: one for one in found}
+    seen = Columns.fit(task.rare)  # Weights for the others would fill the memory, fit after fit.
+
+    def widened(one: Candidate, weight: float) -> Finished:
+        machines, rare = one.finish(weight)
+        weights = np.zeros((task.rare.width, task.outputs), np.float32)
+        weights[seen.used] = rare
+        return Finished(machines, weights)
+
+    found = _in_memory(replace(task, rare=seen.apply(task.rare).to_sparse()))
+    members = {one.name: one._replace(finish=partial(widened, one)) for one in found}
 
     def extend(name: str) -> None:
         if fit := members[name].on_whole:

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from csvm.base.memory import available_memory, bounded
-from csvm.base.parallel import scheduler_in_use
+from csvm.base.parallel import narrowed, scheduler_in_use
 from csvm.learn.options import LEAST_MEMORY, Options, bytes_in
 
 PYTHON, TABLES, DASK = 56 << 20, 64 << 20, 64 << 20
 """What a command takes before any row: itself, and each optional library that it has loaded."""
 _SAFE_SHARE = 0.8  # Of what is free, as needs are only estimates.
 _LEAST_ROOM = 96 << 20
+_THREAD_BYTES = 64 << 20  # A thread's own arrays and heap.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Bound:
     def table_room(self) -> int:
         """For reading a table, its library included. Held rows take the rest."""
         return TABLES + self.room - self.held_bytes
+
+    def threads(self, each: float = 0) -> int:
+        """How many there is room for, if `each` takes so many bytes."""
+        return max(int(self.room // max(each, _THREAD_BYTES)), 1)
 
     def steady(self) -> Bound:
         """What blocks are planned by: a round figure, so that each run gives the same model."""
@@ -60,5 +65,6 @@ def bound_of(options: Options, tables: bool = False) -> Iterator[Bound]:
     free = int(_SAFE_SHARE * available_memory()) + overhead
     if size is None and (scheduler := scheduler_in_use()):
         free = int(min(free, scheduler.least_memory()))
-    with bounded(size and max(size - overhead, _LEAST_ROOM)):
-        yield Bound(min(size or free, free), size is not None and size <= free, overhead)
+    bound = Bound(min(size or free, free), size is not None and size <= free, overhead)
+    with bounded(size and max(size - overhead, _LEAST_ROOM)), narrowed(bound.threads()):
+        yield bound

@@ -27,7 +27,6 @@ lazy from csvm.learn.large.source import Part, Source
 _MOST_SAMPLED = 500_000  # More rows teach the steps and the trees nothing more.
 _FEWEST_SAMPLED = 256
 _SAMPLE_SHARE = 0.65  # Of the room. Blocks pass through the rest.
-_THREAD_BYTES = 64 << 20  # A thread's own arrays and heap.
 
 Weights = Callable[[int], np.ndarray]
 """Gives the weights of the next so many rows; and for 0, checks that none are left."""
@@ -71,7 +70,7 @@ def taken_in(
             need = _need_in_memory(problem, options, bound)
             if need <= bound.room or (obstacle and not bound.asked):
                 side_by_side = options.folds or options.tune or options.probability
-                with narrowed(_threads(bound, need if side_by_side else 0)):
+                with narrowed(bound.threads(need if side_by_side else 0)):
                     yield Intake(problem, options, table)
                 return
         weights = None if own is None else _in_turn(own)
@@ -81,7 +80,7 @@ def taken_in(
     source = _spilled(_draining(held, tables), options, bound, weights, groups)
     intake = _sampled(source, options, bound.steady())
     each = 2 * bound.block_bytes / (1 - _SAMPLE_SHARE)
-    with intake.table.naming_lines(), narrowed(_threads(bound, each)):
+    with intake.table.naming_lines(), narrowed(bound.threads(each)):
         yield intake
 
 
@@ -102,10 +101,6 @@ def taken_in_memory(
     )
     with bound_of(options) as bound, taken_in(tables, options, bound, *sides) as intake:
         yield intake
-
-
-def _threads(bound: Bound, each: float) -> int:
-    return max(int(bound.room // max(each, _THREAD_BYTES)), 1)
 
 
 def _check_end(weights: Weights | None) -> None:
