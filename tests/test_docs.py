@@ -64,7 +64,7 @@ def run_as_a_user(command, folder):
             process_group=0,
         )
     try:
-        return child.wait(600), (folder / "log").read_text(errors="replace")[-3000:]
+        return child.wait(600), (folder / "log").read_text(errors="replace")
     finally:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -77,7 +77,9 @@ def test_the_examples_run(page, tmp_path):
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     status, log = run_as_a_user([sys.executable, "-c", script], tmp_path)
-    assert status == 0, log
+    assert status == 0, log[-3000:]
+    # Parameters that suit another scaling of the data would still run.
+    assert all(float(found) > 60 for found in re.findall(r"Accuracy = ([\d.]+)%", log)), log
 
 
 def anchors(page):

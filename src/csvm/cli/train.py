@@ -73,7 +73,7 @@ _GUIDE = Guide(
     examples={
         "Train on a LIBSVM-format file.": "csvm-train letter.train letter.model",
         "Train on a table.": "csvm-train --label churn --id account customers.csv churn.model",
-        "Cross-validate LIBSVM's RBF SVM.": "csvm-train -t 2 -c 16 -g 4 -v 5 letter.train",
+        "Cross-validate LIBSVM's RBF SVM.": "csvm-train -t 2 -c 16 -g 0.07 -v 5 letter.train",
     },
     defaults=SHARED_DEFAULTS
     | {
