@@ -23,6 +23,7 @@ WRITERS = {  # The output's name goes last.
     "predict": ["-q", "rows", "model"],
     "scale": ["-l", "0", "rows", "-o"],
 }
+COPIES = io.DEFAULT_BUFFER_SIZE // 400  # Of the rows, for two buffers of labels.
 each_writer = pytest.mark.parametrize("command", WRITERS)
 
 
@@ -78,10 +79,7 @@ def assert_one_line(done, *words):
 def predicting_midway(folder):
     """A prediction that has written some of its output, and waits for more rows."""
     child = launch(folder, "predict", "-q", "-", "model", "out", stdin=subprocess.PIPE)
-    rows = (folder / "rows").read_bytes()
-    child.stdin.write(
-        rows * (io.DEFAULT_BUFFER_SIZE // rows.count(b"\n"))
-    )  # Two buffers of labels.
+    child.stdin.write((folder / "rows").read_bytes() * COPIES)
     child.stdin.flush()
     wait_until(lambda: any(path.stat().st_size for path in folder.glob(".*")), child)
     return child
@@ -200,7 +198,7 @@ def test_two_runs_writing_one_path_leave_one_whole_file(csvm, folder):
         csvm("predict", "rows", "model", "out")
         quick = (folder / "out").read_bytes()
     assert slow.returncode == 0 and quick.count(b"\n") == 400
-    assert (folder / "out").read_bytes() == quick * 60
+    assert (folder / "out").read_bytes() == quick * COPIES
     assert sorted(os.listdir(folder)) == ["model", "out", "rows"]
 
 

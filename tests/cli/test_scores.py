@@ -39,7 +39,7 @@ def test_the_report_and_score_are_printed_even_when_quiet(csvm):
     said = CLASSIFIER.predict(X)
     auc = metrics.roc_auc_score(Y[:, None] == [1, 2, 3], CLASSIFIER.decision_function(X))
     assert float(score[0].removeprefix("auc = ")) == pytest.approx(auc, abs=1e-4)
-    expected = np.transpose(metrics.precision_recall_fscore_support(Y, said))
+    expected = np.transpose(metrics.precision_recall_fscore_support(Y, said, average=None))
     assert_allclose(np.loadtxt(figures[1:])[:, 1:], expected, atol=1e-4)
     assert_array_equal(np.loadtxt(matrix[1:])[:, 1:], metrics.confusion_matrix(Y, said))
 
