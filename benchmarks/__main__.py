@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.cases import Case, cases_for, in_running_order
 from benchmarks.compare import Results, less_accurate
 from benchmarks.datasets import GENERATED, PACKAGED, SUITE, Dataset, find_pairs
-from benchmarks.jobs import Job
+from benchmarks.jobs import INTELEX, Job
 from benchmarks.measure import DONE, STOPPED, Run, append_runs, measure, read_runs
 from benchmarks.publish import pages, sheet
 
@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--again", action="store_true", help="first forget csvm's runs in the chosen cases")
     add("--repeats", type=int, default=3, help="the most runs of a job; 0 only reports (3)")
     add("--budget", type=float, default=5, help="repeat a job only within so many seconds (5)")
-    add("--timeout", type=float, default=60, help="stop any run after so many seconds (60)")
+    add("--timeout", type=float, default=90, help="stop any run after so many seconds (90)")
     add("--minutes", type=float, default=25, help="end within so many minutes (25)")
     add("--no-extra", action="store_true", help="leave out generated and packaged data sets")
     add("--out", type=Path, default=Path("build/bench"), help="where results go (build/bench)")
@@ -65,8 +65,10 @@ def gather_data(arguments: argparse.Namespace) -> dict[str, Dataset]:
 def patience(job: Job, case: Case, results: Results) -> float:
     """Seconds after which a peer can no longer change the case's verdict."""
     ours = results.median(case.data, case.ours)
-    if case.patience or ours is None or ours.status != DONE:
-        return case.patience or LEAST_LIMIT
+    if case.patience:  # The RBF SVM's score is the one that csvm claims to come close to.
+        return case.patience * (2 if job.tool == INTELEX else 1)
+    if ours is None or ours.status != DONE:
+        return LEAST_LIMIT
     others = [results.median(case.data, peer) for peer in case.peers if peer != job]
     rivals = [run for run in others if run and run.status == DONE and not less_accurate(run, ours)]
     if rivals:

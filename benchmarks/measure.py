@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.datasets import Dataset, rows_of
-from benchmarks.jobs import Job
+from benchmarks.jobs import PYTHON_PEERS, Job
 
 DONE, STOPPED, FAILED = "done", "stopped", "failed"
 _PRINTED_ACCURACY = re.compile(r"Accuracy = ([\d.]+)%")
@@ -67,7 +67,9 @@ def measure(job: Job, data: Dataset, limit: float) -> Run:
             run.whole, run.peak_mb = sum(times), max(run.peak_mb, peak_mb)
             if status and run.whole >= limit:
                 mark = folder / "fitting"  # estimate.py leaves it once it has read the rows.
-                calls = time.time() - mark.stat().st_mtime if mark.exists() else limit
+                calls = None if job.tool in PYTHON_PEERS else limit
+                if mark.exists():
+                    calls = time.time() - mark.stat().st_mtime
                 return Run(data.name, job.label, STOPPED, limit, calls=calls, peak_mb=run.peak_mb)
             if status:
                 print(*(folder / "stderr").read_text(errors="replace").splitlines()[-1:])
