@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from csvm.features.scaling.mixed import USUAL_WIDTH
 from csvm.learn.blend.fitting import BlendFit, fit_blend
 from csvm.learn.blend.task import FIRST_ROWS, LEAF_BYTES, MORE_ROWS, BlendSettings
 from csvm.learn.footprint import Footprint
@@ -45,7 +46,11 @@ class BlendLearner(Learner[BlendSettings]):
     def footprint(self, problem: Problem, options: Options) -> Footprint:
         usual = Footprint.of(problem, copies=2, clustered=True, dense=True)
         forested = min(MORE_ROWS * FIRST_ROWS / len(problem), 1)
-        return Footprint(usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * LEAF_BYTES)
+        # The first rows' dense columns are copied, and even sparse rows have some.
+        copied = 8 * min(problem.rows.width, USUAL_WIDTH)
+        return Footprint(
+            usual.fixed + _MEMBERS_BYTES, usual.per_row + forested * (LEAF_BYTES + copied)
+        )
 
     def tune(self, problem: Problem, options: Options) -> Search:
         def fit(options: Options, on_tested: Callable | None) -> BlendFit:

@@ -204,13 +204,13 @@ def _sampled(source: Source, options: Options, bound: Bound) -> Intake:
     return_freed_memory()
     fixed -= WORKING_BYTES  # Which the blocks' share covers.
     room = _SAMPLE_SHARE * bound.room - fixed
-    if room < (least := min(_FEWEST_SAMPLED, len(source)) * per_row):
+    if room < (least := max(min(_FEWEST_SAMPLED, len(source)) * per_row - bound.block_bytes, 0)):
         needed = (fixed + least) / _SAMPLE_SHARE + bound.overhead
         raise CsvmError(
             f"this model needs about {size_words(1.25 * needed)} of memory however few rows it "
             f"holds at once, and {size_words(bound.size)} is allowed. Raise --memory."
         )
-    block_rows = max(min(bound.block_bytes, room) / per_row, _FEWEST_SAMPLED)
+    block_rows = max(bound.block_bytes / per_row, _FEWEST_SAMPLED)
     source.cut(count := int(np.ceil(len(source) / block_rows)))
     sampled = min(room / per_row, _MOST_SAMPLED) / len(source) * count
     options = options if bound.asked else replace(options, memory=size_words(bound.size))
