@@ -74,7 +74,7 @@ def warm_up(model, like):
     """On a few made-up rows, so that no tool's imports and thread pools count as fitting."""
     rows = np.random.default_rng(0).random((40, 2), np.float32)
     rows = rows if isinstance(like, np.ndarray) else type(like)(rows, dtype=like.dtype)
-    model.fit(rows, np.arange(40.0) % 2)
+    model.fit(rows, np.arange(40.0) % 2 * 10)  # Beyond any tube, so there are support vectors.
     model.predict(rows)
 
 
