@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="the most runs of a job; 0 only reports (3)")
     add("--budget", type=float, default=5, help="repeat a job only within so many seconds (5)")
     add("--timeout", type=float, default=90, help="stop any run after so many seconds (90)")
-    add("--minutes", type=float, default=25, help="end within so many minutes (25)")
+    add("--minutes", type=float, default=25, help="stop after about so many minutes (25)")
     add("--no-extra", action="store_true", help="leave out generated and packaged data sets")
     add("--out", type=Path, default=Path("build/bench"), help="where results go (build/bench)")
     add("--publish", action="store_true", help="put the results in the README and the manual")
@@ -112,7 +112,7 @@ def run_cases(
             if not is_due(earlier, repeat, limit, arguments.budget):
                 continue
             place = f"pass {repeat + 1}, {position}/{len(plan)}"
-            if time.monotonic() - started + limit > 60 * arguments.minutes:
+            if time.monotonic() - started + (0 if job.ours else limit) > 60 * arguments.minutes:
                 print(f"Out of time at {place}. The same command resumes.")
                 return
             run = measure(job, datasets[name], limit)

@@ -24,8 +24,8 @@ def draw(rows: list[Row], path: Path) -> None:
     titles = "Data that was used to develop csvm", "Data that was not"
     for strip, title, sets in zip(figure.subfigures(2), titles, headline_sets(rows), strict=True):
         strip.suptitle(title, fontweight="bold")
-        for axes, group in zip(strip.subplots(1, PANELS), sets, strict=False):
-            first = group[0]
+        for place, group in enumerate(sets[:PANELS], 1):
+            axes, first = strip.add_subplot(1, min(len(sets), PANELS), place), group[0]
             points = {
                 tool(row.peer): (row.peer_seconds, row.peer_score) for row in group if row.peer
             }

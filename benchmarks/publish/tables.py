@@ -110,11 +110,12 @@ def _in_words(rows: list[Row]) -> Iterator[str]:
     for source, which in ((SUITE, "were used to develop it"), (PACKAGED, "were not")):
         groups = {peer: found for peer in BOOSTERS if (found := _scored(rows, source, peer))}
         if groups:
+            count = max(map(len, groups.values()))
             ratios = (
                 f"{_error_ratio(found)} of {peer}'s in {_time_ratio(found)} times its time"
+                + f" (on the {len(found)} that it finished)" * (len(found) < count)
                 for peer, found in groups.items()
             )
-            count = max(map(len, groups.values()))
             yield f"On {count} tables that {which}, csvm's error is {', and '.join(ratios)}."
 
 
