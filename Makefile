@@ -80,7 +80,7 @@ $(VENV_PYTHON):
 	$(PIP_INSTALL) rdata
 	-$(PIP_INSTALL) lightgbm
 	-$(OLDER_PYTHON) -m venv .venv/peers && \
-		for peer in scikit-learn catboost scikit-learn-intelex liblinear-multicore; do \
+		for peer in scikit-learn catboost scikit-learn-intelex liblinear-multicore vowpalwabbit; do \
 			.venv/peers/bin/pip install --quiet $$peer; done
 	-cd .venv && apt-get download r-cran-aer r-cran-kernlab r-cran-modeldata && \
 		for package in r-cran-*.deb; do dpkg -x $$package .; done

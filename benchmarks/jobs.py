@@ -12,7 +12,8 @@ from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 INTELEX, MULTICORE = "scikit-learn-intelex", "liblinear-multicore"
-PYTHON_PEERS = ("scikit-learn", INTELEX, MULTICORE, "LightGBM", "CatBoost")  # As pip names them.
+# As pip names them.
+PYTHON_PEERS = ("scikit-learn", INTELEX, MULTICORE, "LightGBM", "CatBoost", "vowpalwabbit")
 _PROGRAMS = Path(__file__).with_name("programs")
 _LIST_VERSIONS = """
 import importlib.metadata, platform

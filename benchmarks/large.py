@@ -1,15 +1,22 @@
-"""Write data sets that need gigabytes of memory: `large.py FOLDER [ROWS]`.
+"""Write data that needs 20 times a memory limit into FOLDER, and time training on it.
 
 Every number has a fixed width, so that NumPy can write the text as one matrix of bytes.
 """
 
-import sys
+import re
+import subprocess
 from pathlib import Path
 
+import click
 import numpy as np
+
+from benchmarks.datasets import Dataset
+from benchmarks.jobs import Job, csvm, python_for
+from benchmarks.measure import DONE, measure
 
 TEST_ROWS, ROWS_AT_ONCE = 200_000, 100_000
 FIELDS, FEATURES = 30, 24
+LIMIT = "--memory 250M"
 
 
 def digits(numbers, width):
@@ -58,12 +65,45 @@ def write(make, rows, stem):
         stem.with_name("partial").replace(f"{stem}.{part}")
 
 
-def main(folder, rows=7_000_000):
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for make in (dense, clicks):
-        if not Path(folder, f"{make.__name__}.test").exists():
-            write(make, int(rows), Path(folder, make.__name__))
+def write_for_wabbit(stem):
+    for part in ("train", "test"):
+        with open(f"{stem}-vw.{part}", "wb") as file:
+            command = ["sed", "s/ / | /; s/:1//g; s/^+//", f"{stem}.{part}"]
+            subprocess.run(command, stdout=file, check=True, env={"LC_ALL": "C"})
+
+
+def cases(scheduler):
+    for name in ("dense", "clicks"):
+        yield name, csvm()
+        yield name, csvm(LIMIT)
+    yield "clicks", csvm(f"--liblinear -c 0.02 -B 1 {LIMIT}")
+    script = str(Path(__file__).with_name("programs") / "wabbit.py")
+    for passes in "125":
+        command = python_for("vowpalwabbit"), script, passes
+        yield "clicks-vw", Job("vowpalwabbit", f"--passes {passes}", (command,))
+    if scheduler:
+        yield "dense", csvm(f"--scheduler {scheduler}")
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--scale", default=1.0, help="Multiplies the rows.")
+@click.option("--scheduler", help="Also train on this Dask cluster.")
+@click.option("-k", "pattern", default="", help="Run only the cases that match.")
+def main(folder, scale, scheduler, pattern):
+    folder.mkdir(parents=True, exist_ok=True)
+    for make, rows in ((dense, 7_000_000), (clicks, 3_600_000)):
+        if not (folder / f"{make.__name__}.test").exists():
+            write(make, int(scale * rows), folder / make.__name__)
+    if not (folder / "clicks-vw.test").exists():
+        write_for_wabbit(folder / "clicks")
+    for name, job in cases(scheduler):
+        if job.installed and re.search(pattern, label := f"{name}: {job.label}"):
+            train, test = (folder.absolute() / f"{name}.{part}" for part in ("train", "test"))
+            run = measure(job, Dataset(name, train, test, 0, 0, 0, False), 1800)
+            figures = f"{run.fit or 0:.1f} s, {run.peak_mb:.0f} MB, {run.score or 0:.2%}"
+            print(f"{label}: {figures if run.status == DONE else run.status}", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
