@@ -22,7 +22,7 @@ modules = {
   'shuffle': [[], false],
   'smo': [reordered, true],
   'trees': [reordered, true],
-  'votes': [[], false],
+  'votes': [reordered, false],
 }
 # What a module imports besides vectors.py.
 borrowed = {'printer': ['scanner.py'], 'smo': ['kernels.py']}

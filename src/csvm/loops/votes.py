@@ -1,10 +1,18 @@
 """The winner of one-vs-one voting, from few of the pairs. After Park & Fürnkranz (2007).
 
-The arrays are those of `csvm.model.kernel.KernelMachine`. `values` is one row's kernel values, and
-class c has the vectors from starts[c] to starts[c + 1].
+The arrays are those of `csvm.model.kernel.KernelMachine`, but `coefficients` is transposed, so that
+a pair reads two runs of it. `values` is one row's kernel values, and class c has the vectors from
+starts[c] to starts[c + 1].
 """
 
 import numpy as np
+
+
+def part(values: np.ndarray, coefficients: np.ndarray, first: int, stop: int) -> float:
+    total = values.dtype.type(0)
+    for vector in range(abs(first), abs(stop)):
+        total += values[vector] * coefficients[vector]
+    return float(total)
 
 
 def loses(
@@ -17,11 +25,8 @@ def loses(
 ) -> bool:
     early: int = min(one, other)
     late: int = max(one, other)
-    total: float = 0.0
-    for vector in range(abs(starts[early]), abs(starts[early + 1])):
-        total += values[vector] * coefficients[vector, late - 1]
-    for vector in range(abs(starts[late]), abs(starts[late + 1])):
-        total += values[vector] * coefficients[vector, early]
+    total: float = part(values, coefficients[late - 1], starts[early], starts[early + 1])
+    total += part(values, coefficients[early], starts[late], starts[late + 1])
     pair: int = early * (2 * len(starts) - early - 5) // 2 + late - 1
     return (total > rho[pair]) == (one == late)
 
@@ -48,8 +53,10 @@ def winner(
     return favourite
 
 
-# pythran export winners(float32[:, :] order(C) or float64[:, :] order(C),
-#                        float64[:, :] order(C), float64[], int64[], int64[])
+# pythran export winners(float32[:, :] order(C), float32[:, :] order(C), float64[], int64[],
+#                        int64[])
+# pythran export winners(float64[:, :] order(C), float64[:, :] order(C), float64[], int64[],
+#                        int64[])
 def winners(
     values: np.ndarray,
     coefficients: np.ndarray,

@@ -75,7 +75,7 @@ class KernelMachine(Machine):
         panel, out = self._panel, np.empty(len(rows), np.int64)
         points = panel.points.layout.points(self.columns.apply(rows), panel.points.dtype)
         factors = self.kernel.unseen_factors(self.columns.unseen(rows))
-        arrays = np.ascontiguousarray(self.coefficients), self.rho, starts_from(self.counts)
+        arrays = self._coefficients_by_class, self.rho, starts_from(self.counts)
 
         def fill(some: slice) -> None:
             values = panel.matrix(points[some])
@@ -144,6 +144,10 @@ class KernelMachine(Machine):
     @cached_property
     def _rounded_coefficients(self) -> np.ndarray:
         return self.coefficients.astype(self._panel.points.dtype, copy=False)
+
+    @cached_property
+    def _coefficients_by_class(self) -> np.ndarray:
+        return np.ascontiguousarray(self.coefficients.T, self._panel.points.dtype)
 
     @cached_property
     def _panel(self) -> Panel:
