@@ -127,3 +127,19 @@ def test_selectors_and_multiclass_wrappers_agree(name):
         assert_array_equal(*(wrapper.set_params(estimator=e).fit(X, y).predict(X) for e in pair))
     coded = (OutputCodeClassifier(one, code_size=4, random_state=0).fit(X, y) for one in pair)
     assert_array_equal(*(one.predict(X) for one in coded))
+
+
+@pytest.mark.parametrize("name", ["SVC", "LinearSVC"])
+def test_short_cuts_leave_bad_input_to_the_checks(name):
+    X, y = np.random.default_rng(0).normal(size=(20, 3)), np.arange(20) % 2
+    make = getattr(ours, name)
+    model = make(max_iter=1000).fit(X, y)
+
+    with pytest.raises(ValueError, match="max_iter"):
+        make(max_iter=1000.0).fit(X, y)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        make().fit(X, y[1:])
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        model.predict(X[:, :2].copy())
+    with pytest.raises(ValueError, match="contains NaN"):
+        model.predict(X * np.nan)

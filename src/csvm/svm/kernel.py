@@ -25,11 +25,12 @@ from csvm.model.kernel import KernelMachine
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
 from csvm.rows import DenseRows
 from csvm.svm.running import solving, threads
+from csvm.svm.validation import RemembersValidParameters, is_plain_matrix, is_whole_vector
 
 _HARD_MARGIN = 1e100  # Stands for an infinite C.
 
 
-class _ExactSolver(svm._base.BaseLibSVM):
+class _ExactSolver(RemembersValidParameters, svm._base.BaseLibSVM):
     def _dense_fit(
         self, X: Any, y: np.ndarray, weights: Any, svm_type: int, kernel: str, random_seed: int
     ) -> None:
@@ -70,14 +71,22 @@ class _ExactSolver(svm._base.BaseLibSVM):
     _sparse_fit = _dense_fit
 
     def _validate_targets(self, y: Any) -> np.ndarray:
-        """Plain labels need none of the usual checks, which would be a third of a small fit."""
-        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub"
-        if plain and self.class_weight is None and isinstance(self, ClassifierMixin):
+        if is_whole_vector(y) and self.class_weight is None and isinstance(self, ClassifierMixin):
             classes = np.unique(y)
             if 2 <= len(classes) <= len(y) // 2:
                 self.classes_, self.class_weight_ = classes, np.ones(len(classes))
                 return classes.searchsorted(y).astype(np.float64)
         return super()._validate_targets(y)
+
+    def _validate_for_predict(self, X: Any) -> Any:
+        vectors = getattr(self, "support_vectors_", None)  # Empty if the kernel is a matrix.
+        if (
+            type(vectors) is np.ndarray
+            and is_plain_matrix(self, X)
+            and vectors.shape == (self._n_support.sum(), X.shape[1])
+        ):
+            return X
+        return super()._validate_for_predict(X)
 
     def _pose(self, X: Any, y: np.ndarray, weights: Any, task: str, options: Options) -> Problem:
         """Classes are in sorted order, and a weight of 0 or less leaves a row out."""

@@ -20,9 +20,10 @@ from csvm.learn.options import Options
 from csvm.learn.problem import Problem
 from csvm.model.model import CLASSIFY, REGRESS
 from csvm.svm.running import solving, threads
+from csvm.svm.validation import RemembersValidParameters, is_plain_matrix, is_whole_vector
 
 
-class LinearSVC(svm.LinearSVC):
+class LinearSVC(RemembersValidParameters, svm.LinearSVC):
     """Linear support vector classification. See `sklearn.svm.LinearSVC`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -54,7 +55,7 @@ class LinearSVC(svm.LinearSVC):
         return self
 
 
-class LinearSVR(svm.LinearSVR):
+class LinearSVR(RemembersValidParameters, svm.LinearSVR):
     """Linear support vector regression. See `sklearn.svm.LinearSVR`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -75,7 +76,10 @@ class LinearSVR(svm.LinearSVR):
 def _validated(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, np.ndarray, np.ndarray]:
     """A weight of 0 or less leaves a row out."""
     estimator._validate_params()
-    X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=np.float64, order="C")
+    if is_plain_matrix(estimator, X) and is_whole_vector(y) and len(X) == len(y):
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=np.float64, order="C")
     weights = np.maximum(_check_sample_weight(weights, X, dtype=np.float64), 0)
     if not weights.any():
         raise CsvmError("Invalid input - all samples have zero or negative weights.")

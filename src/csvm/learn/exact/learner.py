@@ -87,7 +87,7 @@ class ExactLearner(Learner[ExactSettings]):
         for settings in path:
             solution = pairs.solve(settings, solution)
             check_solution(solution, pairs, settings)
-            yield _finished(pairs, settings, solution, shuffler or Shuffler(settings.asked.seed))
+            yield _finished(pairs, settings, solution, shuffler)
 
     def search_space(self, problem: Problem, options: Options) -> SearchSpace:
         rows = self.prepare(problem, options).problem.rows
@@ -158,7 +158,9 @@ def _in_learned_metric(problem: Problem, options: Options) -> Prepared:
 
 
 @np.errstate(all="ignore")
-def _finished(pairs: Pairs, settings: ExactSettings, solution: Solution, shuffler: Shuffler) -> Fit:
+def _finished(
+    pairs: Pairs, settings: ExactSettings, solution: Solution, shuffler: Shuffler | None
+) -> Fit:
     problem, machine = pairs.problem, pairs.machine(solution, settings)
     weights = np.resize(problem.class_weights, pairs.classes)
     log = Log(settings.svm_type, solution.figures, weights, [])
@@ -168,6 +170,7 @@ def _finished(pairs: Pairs, settings: ExactSettings, solution: Solution, shuffle
     if problem.task == CLASSIFY:
         log.ending.append(f"Total nSV = {len(machine.vectors)}")
         if settings.asked.probability:
+            shuffler = shuffler or Shuffler(settings.asked.seed)
             scores = held_out_scores(pairs, settings, solution, shuffler)
             fit.calibration = pairwise_sigmoids(problem, scores, settings.asked.balanced)
     elif problem.task == ONE_CLASS and settings.asked.probability:
