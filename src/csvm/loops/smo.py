@@ -70,10 +70,12 @@ def largest(keys: np.ndarray, lowest: int, places: int) -> int:
     """
     least, mask = keys.dtype.type(lowest), keys.dtype.type(~places)
     best = keys.dtype.type(lowest)
+    place = keys.dtype.type(0)  # As narrow as the keys, or each vector of `at` would be repacked.
     for at in range(len(keys)):
         bits = keys[at]
         ordered = bits if bits >= 0 else keys.dtype.type(least - bits)
-        best = max(best, keys.dtype.type((ordered & mask) | keys.dtype.type(at)))
+        best = max(best, keys.dtype.type((ordered & mask) | place))
+        place += keys.dtype.type(1)
     return int(best) & places
 
 
