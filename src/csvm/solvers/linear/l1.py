@@ -9,6 +9,7 @@ violators. The loss's slopes, scaled to be feasible, give a and so a duality gap
 advance together, so that each row is fetched once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +30,7 @@ _NEARLY_VIOLATING = 0.9  # A gradient of this size may pass 1 within a step.
 _ROUGH_STEPS = 25  # These get a sampled Hessian in single precision, which is usually enough.
 _SAMPLE_PER_FEATURE, _FEWEST_SAMPLED = 20, 2000
 _CHEAP_VALUES = 100_000  # With no more, the steps that prove the tolerance cost next to nothing.
+_ROWS_AT_ONCE = 1 << 15  # For the loss, whose logarithms rival the products on narrow rows.
 _SUFFICIENT, _HALVINGS = 0.01, 60  # Of Armijo's line search.
 
 
@@ -135,23 +137,30 @@ class _Problem:
         self.loss: MarginLoss = Logistic() if job.logistic else SquaredHinge()
         self.signs, self.costs = job.loss.signs_and_costs(number)
         self.w, self.margins = w, self.signs * scores
-        self.objective = float(
-            self.penalties @ abs(w) + self.costs @ self.loss.values(self.margins)
-        )
+        self.runs = spans(len(scores), _ROWS_AT_ONCE)
+        self.objective = float(self.penalties @ abs(w)) + self.total(self.loss.values, self.margins)
         self.steps, self.gain = 0, np.inf  # What the last step promised, if it was taken.
         self.least_diagonal: np.ndarray | float = 0.0
+        self.alphas, self.slopes, self.curvatures = np.empty((3, len(scores)))
         self.differentiate()
 
     def differentiate(self) -> None:
-        self.alphas, curvatures = self.loss.derivatives(self.margins)
-        self.slopes = -self.costs * self.signs * self.alphas
-        self.curvatures = self.costs * curvatures
+        def fill(run: slice) -> None:
+            self.alphas[run], curvatures = self.loss.derivatives(self.margins[run])
+            self.slopes[run] = -self.costs[run] * self.signs[run] * self.alphas[run]
+            self.curvatures[run] = self.costs[run] * curvatures
+
+        thread_map(fill, self.runs)
+
+    def total(self, term: Callable[[np.ndarray], np.ndarray], per_row: np.ndarray) -> float:
+        """The sum over the rows of C times a term."""
+        return float(sum(thread_map(lambda run: self.costs[run] @ term(per_row[run]), self.runs)))
 
     def assess(self, gradient: np.ndarray) -> bool:
         """Whether the problem is solved. Also chooses the next working set."""
         sizes, free = abs(gradient), self.job.design.free_bias
         feasible = self.alphas / sizes[: len(sizes) - free].max(initial=1)
-        gap = self.objective - self.costs @ self.loss.dual_values(feasible)
+        gap = self.objective - self.total(self.loss.dual_values, feasible)
         if free:  # Its constraint is not met exactly. This is the effect to first order.
             gap += sizes[-1] * (1 + 2 * abs(self.w[-1]))
             sizes[-1] = np.inf
@@ -204,7 +213,7 @@ class _Problem:
         self.steps, self.gain = self.steps + 1, 0.0
         for length in 0.5 ** np.arange(_HALVINGS):
             margins, moved = self.margins + length * changes, w + length * self.step
-            objective = float(penalties @ abs(moved) + self.costs @ self.loss.values(margins))
+            objective = float(penalties @ abs(moved)) + self.total(self.loss.values, margins)
             if objective <= self.objective - _SUFFICIENT * length * promised:
                 self.gain = promised if objective < self.objective else 0.0
                 self.w[self.chosen], self.margins, self.objective = moved, margins, objective
