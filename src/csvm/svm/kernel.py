@@ -81,7 +81,7 @@ class _ExactSolver(RemembersValidParameters, svm._base.BaseLibSVM):
     def _validate_for_predict(self, X: Any) -> Any:
         vectors = getattr(self, "support_vectors_", None)  # Empty if the kernel is a matrix.
         if (
-            type(vectors) is np.ndarray
+            isinstance(vectors, np.ndarray)
             and is_plain_matrix(self, X)
             and vectors.shape == (self._n_support.sum(), X.shape[1])
         ):
