@@ -14,6 +14,7 @@ COLUMNS = 16
 BINS = 32
 DEEPEST = 20  # One-hot columns would make chains, and every row pays for a tree's depth.
 ROUTED_AT_ONCE = 256
+LEVELS_AT_ONCE = 4  # Dropping the rows that are done takes longer than a level does.
 
 
 def following(state: int) -> int:
@@ -391,20 +392,34 @@ def step_down(
     rows: np.ndarray,
     nodes: np.ndarray,
     count: int,
+) -> None:
+    """Move `count` rows a few levels with no branch. A child follows its parent; a leaf stays."""
+    for at in range(abs(count)):
+        node: np.uint32 = nodes[at]
+        point = points[rows[at]]
+        for _ in range(LEVELS_AT_ONCE):
+            above: np.int32 = np.int32(point[np.uint32(columns[node])] > thresholds[node])
+            node = np.uint32(max(np.int32(children[node] + above), np.int32(node)))
+        nodes[at] = node
+
+
+def settle(
+    children: np.ndarray,
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    count: int,
     tree: int,
     leaves: np.ndarray,
 ) -> int:
-    """Move `count` rows down a level with no branch, and keep those that reach no leaf."""
+    """Write the leaves that `count` rows have reached, and keep the rows that are in none."""
     kept: np.uint32 = np.uint32(0)
     for at in range(abs(count)):
         row: np.uint32 = rows[at]
         node: np.uint32 = nodes[at]
-        above: np.int32 = np.int32(points[row, np.uint32(columns[node])] > thresholds[node])
-        child: np.uint32 = np.uint32(children[node] + above)
-        entry: np.int32 = children[child]
+        entry: np.int32 = children[node]
         leaves[row, abs(tree)] = ~entry
         rows[kept] = row
-        nodes[kept] = child
+        nodes[kept] = node
         kept += np.uint32(entry >= 0)
     return int(kept)
 
@@ -430,11 +445,6 @@ def route(
                 rows[at] = first + at
                 nodes[at] = root
             count: int = size
-            if children[root] < 0:
-                count = 0
-                for at in range(size):
-                    leaves[abs(first + at), tree] = ~children[root]
             while count:
-                count = step_down(
-                    points, columns, thresholds, children, rows, nodes, count, tree, leaves
-                )
+                step_down(points, columns, thresholds, children, rows, nodes, count)
+                count = settle(children, rows, nodes, count, tree, leaves)

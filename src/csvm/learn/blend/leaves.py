@@ -35,6 +35,7 @@ COST_GROWTH = 1.3  # A rising C fits clean data far better, and noisy data stops
 STRENGTH = 0.04  # The squared length of one round's leaf features together.
 LINEAR = 0.25  # Likewise, of the columns.
 PASSES = 3  # With two, the error on tables is 1% higher.
+DAMPING = 2  # Shortens the last pass's steps, or the weights would lean to its last few rows.
 SMALL_TREE, ROWS_PER_LEAF = 32, 50
 ROW_SHARE = 0.7  # Trees on all the rows are too alike where columns are one-hot.
 MIXTURES = 3  # With the weights, they fill four channels.
@@ -198,7 +199,7 @@ class _Forest:
     def _add_trees(self) -> None:
         task, rng, points = self.task, self.rng, self.task.dense.values[: len(self.duals)]
         # Rows past the margin have no curvature, and so no say in Newton's step or in the trees.
-        pool = self.train[self.duals[self.train, 0] != 0] if task.outputs == 1 else self.train
+        pool = self._supports() if task.outputs == 1 else self.train
         pool = pool if len(pool) > 2 * SMALL_TREE else self.train
         if len(pool) > (most := FIRST_ROWS // 2 * task.effort):
             pool = np.sort(rng.choice(pool, most, replace=False))
@@ -222,25 +223,31 @@ class _Forest:
         self.leaf_w[len(earlier) :, : task.outputs] = np.float32(STRENGTH / self.trees) * start
         self.rounds.append(trees)
 
-    def _order(self) -> np.ndarray:
+    def _supports(self) -> np.ndarray:
+        return self.train.compress(self.duals.any(axis=1)[self.train])
+
+    def _order(self, rows: np.ndarray) -> np.ndarray:
         """Short runs of rows, which the CPU prefetches, in random order."""
-        run = min(len(self.train) // 1024 + 1, 16)
-        whole = len(self.train) // run * run
-        runs = self.train[:whole].reshape(-1, run)[self.rng.permutation(whole // run)]
-        return np.concatenate([self.train[whole:], runs.ravel()])
+        run = min(len(rows) // 1024 + 1, 16)
+        whole = len(rows) // run * run
+        runs = rows[:whole].reshape(-1, run).take(self.rng.permutation(whole // run), axis=0)
+        return np.concatenate([rows[whole:], runs.ravel()])
 
     def _descend(self, passes: int) -> None:
         task, rare = self.task, self.rare
         ridges = np.float32(0.5 / self.cost) / task.weights[: len(self.duals)]
         ones = np.ones(len(self.rounds) * self.trees, np.float32)
         strengths = STRENGTH / self.trees, LINEAR, LINEAR * BIAS**2
-        for _ in range(passes):
-            order = self._order()
+        curvature = LINEAR + STRENGTH * len(self.rounds) + 0.5 / self.cost  # Of a usual row.
+        for number in range(passes):
+            # Shrinking: few rows come back within the margin between one pass and the next.
+            order = self._order(self._supports() if number % PASSES else self.train)
+            norms = self.norms + np.float32(DAMPING * curvature * (number == passes - 1))
             for span in spans(len(order), FIRST_ROWS):
                 checkpoint()
                 _loops.sweep(
                     order[span], self.leaves, ones, strengths, task.dense.values,
-                    rare.starts, rare.indices, rare.values, self.norms, task.targets, ridges,
+                    rare.starts, rare.indices, rare.values, norms, task.targets, ridges,
                     task.classes is None, self.duals, self.leaf_w, self.dense_w, self.rare_w,
                     aligned_zeros((self.lanes,), np.float32),
                 )  # fmt: skip
