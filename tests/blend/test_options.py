@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import balanced_accuracy_score
 
+from csvm import ClusteredSVR
 from csvm.base.parallel import using_cores
 from csvm.learn.options import MOST_EFFORT, Options
 from csvm.learn.pose import pose
@@ -45,6 +46,16 @@ def test_more_effort_is_no_less_accurate():
         np.mean(fitted(X, Y, effort=effort).predict(LATER) == LABELS[300:]) for effort in (1, 3, 8)
     )
     assert min(more) > usual - 0.015 > 0.7
+
+
+def test_more_effort_finds_a_signal_in_faint_differences():
+    """Thirty columns share five large factors, and the target follows what is left of two."""
+    rng = np.random.default_rng(0)
+    faint = rng.normal(size=(500, 30))
+    rows = rng.normal(size=(500, 5)) @ rng.normal(size=(5, 30)) + faint / 50
+    truth = np.sin(faint[:, 0]) + faint[:, 1]
+    model = ClusteredSVR(effort=2).fit(rows[:300], truth[:300])
+    assert model.score(rows[300:], truth[300:]) > 0.6
 
 
 def test_a_given_effort_is_kept():

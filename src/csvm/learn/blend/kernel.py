@@ -4,6 +4,7 @@ A cluster's machine trains on the rows inside it and on those nearest its bounda
 squared, so the factorisation that fits it also gives its held-out scores.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,19 @@ from csvm.features.clustering.kmeans import Centres, kmeans
 from csvm.features.clustering.space import Space
 from csvm.features.kernels.matern import matern, matern_panels
 from csvm.features.scaling.mixed import USUAL_WIDTH
-from csvm.learn.blend.metric import BANDWIDTH, RIDGE, Metric, in_bandwidths
+from csvm.learn.blend.metric import BANDWIDTH, RIDGE, Metric, in_bandwidths, learn_metrics
 from csvm.learn.blend.task import COSTS, MOST_VALUES, Candidate, Finished, Task, walk
 from csvm.model.matern import MaternMachine
-from csvm.rows import starts_from
+from csvm.rows import DenseRows, starts_from
 from csvm.solvers.ridge import Ridge
 
 CLUSTER_ROWS = 1000  # That a machine trains on. Its cost for each row goes with the square.
 FULL_SIZE_ROWS = 12_000  # With more rows, the clusters shrink so that the cost stays level.
 _NEIGHBOURS = 5
+_WHITENING, _FAINT = (
+    0.35,
+    1e-4,
+)  # 1/2 would whiten fully. Axes of less variance are not raised more.
 
 
 class Variant(NamedTuple):
@@ -64,6 +69,24 @@ def fit_kernel(task: Task, metrics: list[Metric], variant: Variant) -> Candidate
 
     finished = Finished(tuple(thread_map(fit, pairs)))
     return Candidate(name, scores[task.held_out], lambda _: finished)
+
+
+def fit_whitened(task: Task) -> Candidate:
+    """The kernel on decorrelated columns, for a signal in faint differences, as in spectra."""
+    values, axes = np.linalg.eigh(np.atleast_2d(np.cov(task.dense.values, rowvar=False)))
+    values = values.clip(0) / (values.mean() or 1)
+    # An axis with no variance, such as a one-hot field's sum, would only push new rows away.
+    factors = (values > _FAINT**3) * (values + _FAINT) ** -_WHITENING
+    factors /= np.sqrt(values @ factors**2 / len(values)) or 1
+    matrix = (axes * factors @ axes.T).astype(np.float32)
+    white = replace(task, dense=DenseRows(task.dense.values @ matrix))
+    found = fit_kernel(white, learn_metrics(white, []), Variant("whitened kernel"))
+    machines = []
+    for machine in found.finish(1).machines:
+        assert isinstance(machine, MaternMachine)
+        space = Space(matrix @ machine.space.projection, machine.space.offset)
+        machines.append(replace(machine, space=space))
+    return found._replace(finish=lambda _: Finished(tuple(machines)))
 
 
 def _fit(

@@ -57,13 +57,13 @@ def styles(task: Task) -> list[list[Style]]:
     Small trees with searched thresholds suit noise, and large random ones fine structure.
     """
     large = max(min(_most_rows(task), FIRST_ROWS) // ROWS_PER_LEAF, 12)
-    shapes = {"leaves": (Shape(SMALL_TREE, True), Shape(large, False))}
-    if task.effort > 1:
-        shapes["small leaves"] = Shape(large * 4, False), Shape(large, True)
-        shapes["large leaves"] = Shape(6, True), Shape(SMALL_TREE, True)
-    rares = (False, True) if task.rare.width else (False,)  # They may be signal or noise.
     narrow = task.dense.width <= USUAL_WIDTH
-    return [[Style(name, kinds, narrow, rare) for rare in rares] for name, kinds in shapes.items()]
+    kinds = [("leaves", (Shape(SMALL_TREE, True), Shape(large, False)), narrow)]
+    if task.effort > 1:
+        kinds.append(("small leaves", (Shape(large * 4, False), Shape(large, True)), False))
+        kinds.append(("large leaves", (Shape(6, True), Shape(SMALL_TREE, True)), narrow))
+    rares = (False, True) if task.rare.width else (False,)  # They may be signal or noise.
+    return [[Style(*kind, rare) for rare in rares] for kind in kinds]
 
 
 def _most_rows(task: Task) -> int:
@@ -74,7 +74,7 @@ def _most_rows(task: Task) -> int:
 
 def _trees_per_round(task: Task) -> int:
     """More trees are always a little better, so they take what time the rows leave."""
-    return (12 if task.targets.size < FIRST_ROWS else 8) + 10 * (task.effort // 4)
+    return (12 if task.targets.size < FIRST_ROWS else 8) + 2 * (task.effort - 1)
 
 
 def fit_leaves(task: Task, rivals: list[Style], stream: int) -> Candidate:

@@ -10,10 +10,11 @@ import numpy as np
 from csvm.base.parallel import thread_map
 from csvm.features.clustering.space import Space
 from csvm.features.columns import Columns
+from csvm.features.scaling.mixed import USUAL_WIDTH
 from csvm.learn.blend.clusters import clusters_space, fit_clusters, fit_linear
 from csvm.learn.blend.stacking import stack
 from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Finished, Task
-lazy from csvm.learn.blend.kernel import cluster_rows, fit_kernel, variants
+lazy from csvm.learn.blend.kernel import cluster_rows, fit_kernel, fit_whitened, variants
 lazy from csvm.learn.blend.leaves import fit_leaves, styles
 lazy from csvm.learn.blend.metric import learn_metrics
 
@@ -89,6 +90,8 @@ def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Seq
     if size:
         metrics = learn_metrics(task, [space()] if large else [])
         fitters[:0] = [partial(_alone, fit_kernel, task, metrics, one) for one in variants(task)]
+        if task.effort > 1 and task.dense.width <= USUAL_WIDTH and len(task) > 1:
+            fitters.insert(0, partial(_alone, fit_whitened, task))
     return _run(fitters)
 
 

@@ -59,9 +59,8 @@ class Metric:
 
 
 def learn_metrics(task: Task, given: list[Space]) -> list[Metric]:
-    """One for each pair of folds; or with more effort and four folds, one for each fold."""
-    together = 1 if task.effort > 1 and len(task.folds) > 2 else 2
-    sets = [task.folds[at : at + together] for at in range(0, len(task.folds), together)]
+    """One for each pair of folds."""
+    sets = [task.folds[at : at + 2] for at in range(0, len(task.folds), 2)]
     return thread_map(
         lambda at: Metric(task, np.concatenate(sets[at]), 20 + at, given), range(len(sets))
     )
