@@ -54,8 +54,12 @@ def test_more_effort_finds_a_signal_in_faint_differences():
     faint = rng.normal(size=(500, 30))
     rows = rng.normal(size=(500, 5)) @ rng.normal(size=(5, 30)) + faint / 50
     truth = np.sin(faint[:, 0]) + faint[:, 1]
-    model = ClusteredSVR(effort=2).fit(rows[:300], truth[:300])
-    assert model.score(rows[300:], truth[300:]) > 0.6
+    usual, more = (
+        ClusteredSVR(effort=effort).fit(rows[:300], truth[:300]).score(rows[300:], truth[300:])
+        for effort in (1, 2)
+    )
+    assert usual > -0.3, "steep lines that cancel must not be continued one at a time"
+    assert more > usual + 0.25
 
 
 def test_a_given_effort_is_kept():

@@ -8,6 +8,7 @@ from csvm.base.stored import Stored, require_array
 
 _LEAST_SHARE = 0.01  # Of the target's variance, explained by one column and by no other.
 _TWIN = 0.98  # The correlation from which two columns say the same.
+_STEEPEST = 5  # A line's deviation over the target's. More is cancelled by like columns' lines.
 _FARTHEST = 20  # In training ranges. A value beyond is more likely an error than a trend.
 
 
@@ -42,6 +43,7 @@ class Trend(Stored):
             gram[doubted[led]] = gram[:, doubted[led]] = products[doubted[led]] = 0
             slopes, clear = _lines(gram, products, targets)
             clear[doubted[led]] = clear[leaders[led]]  # Held to the range, with no slope.
+        clear &= abs(slopes) * units.std(axis=0) < _STEEPEST * targets.std()
         with np.errstate(all="ignore"):
             slopes = slopes / 2 / spans
         kept = np.flatnonzero(even & clear & np.isfinite(slopes))
