@@ -193,6 +193,8 @@ def command(
         obstacle = "-C needs them all at once. Search on some of the rows."
     elif range_file:
         obstacle = "a range file needs them all at once. Run csvm-scale first."
+    elif text_model and not options.liblinear:
+        obstacle = "a LIBSVM text model needs them all at once. Use fewer rows."
     with ExitStack() as stack:
         stack.enter_context(using_cores(options.jobs, options.scheduler))
         stack.enter_context(progress_bars(quiet))

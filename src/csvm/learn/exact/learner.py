@@ -15,7 +15,15 @@ from csvm.learn.exact.settings import TOLERANCE, ExactSettings, cache_bytes, set
 from csvm.learn.footprint import WORKING_BYTES, Footprint
 from csvm.learn.kernels import before_scaling, kernel_for, scaled_for_kernel
 from csvm.learn.learner import Fit, Learner
-from csvm.learn.options import NU_SVC, NU_SVR, ONE_CLASS_SVM, Options, added_parts, seed_of
+from csvm.learn.options import (
+    KERNEL_ONLY,
+    NU_SVC,
+    NU_SVR,
+    ONE_CLASS_SVM,
+    Options,
+    added_parts,
+    seed_of,
+)
 from csvm.learn.preprocess import Prepared
 from csvm.learn.problem import Problem
 from csvm.learn.selection.folds import Shuffler, others
@@ -38,11 +46,33 @@ class ExactLearner(Learner[ExactSettings]):
     path_options = ("C",)
     winsorises = False
 
+    def check(self, options: Options) -> None:
+        super().check(options)
+        if options.clusters in (None, 1):
+            return
+        if options.svm_type in KERNEL_ONLY:
+            raise CsvmError(
+                f"-k goes with -s 0 and -s 3. With -s {options.svm_type}, leave it out."
+            )
+        if options.kernel == "precomputed":
+            raise CsvmError(
+                "-k clusters features, and a precomputed kernel has none. Leave it out."
+            )
+
     def check_problem(self, problem: Problem, options: Options) -> None:
         if options.probability and problem.task == CLASSIFY and not problem.has_one_class:
             check_lone_rows(problem)
 
     def obstacle(self, options: Options) -> str | None:
+        if options.kernel == "precomputed":
+            return "a precomputed kernel needs them all at once. Use fewer rows."
+        if options.svm_type == ONE_CLASS_SVM:
+            return "a one-class SVM needs them all at once. Use fewer rows."
+        if options.svm_type in KERNEL_ONLY:
+            return (
+                f"-s {options.svm_type} needs them all at once. "
+                f"Use -s {self.usual_svm_type(self.task(options))} with -k auto, or fewer rows."
+            )
         if options.clusters in (None, 1):
             return (
                 "one exact kernel machine needs them all at once. Add -k auto, or --map nystroem."
@@ -80,7 +110,9 @@ class ExactLearner(Learner[ExactSettings]):
                 return
             path = [replace(settings, clusters=1) for settings in path]
         if problem.whole:
-            raise CsvmError("the rows do not fit in memory, and make but one cluster for -k.")
+            raise CsvmError(
+                "the rows do not fit in memory, and make but one cluster. Use --map nystroem."
+            )
         pairs, solution = Pairs.of(problem, path[0]), None
         warn_if_long(pairs, path[0])
         pairs = pairs.keeping_values(len(path))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csvm.base.errors import CsvmError
-from csvm.features.kernels.forms import PRECOMPUTED, Kernel
+from csvm.features.kernels.forms import Kernel
 from csvm.learn.kernels import kernel_for
 from csvm.learn.learner import Settings
 from csvm.learn.options import C_SVC, EPSILON_SVR, KERNEL_ONLY, NU_SVC, NU_SVR, Options, bytes_in
@@ -55,13 +55,6 @@ def settle(problem: Problem, options: Options) -> ExactSettings:
         clusters=_cluster_count(problem, options),
         budget=CacheBudget(cache_bytes(options)),
     )
-    if options.clusters not in (None, 1):
-        if svm_type in KERNEL_ONLY:
-            raise CsvmError(f"-k goes with -s 0 and -s 3. With -s {svm_type}, leave it out.")
-        if kernel.name == PRECOMPUTED:
-            raise CsvmError(
-                "-k clusters features, and a precomputed kernel has none. Leave it out."
-            )
     if svm_type == NU_SVC:
         _check_nu(problem, settings)
     return settings
