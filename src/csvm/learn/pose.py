@@ -45,7 +45,7 @@ def pose(
     check_metric(options)
     row_weights = np.ones(len(targets)) if row_weights is None else row_weights
     if task == CLASSIFY:
-        labels, classes = _ordered_classes(rows, targets, options, learner)
+        labels, classes = _ordered_classes(rows, targets, options, learner, bool(class_sizes))
         sizes = np.bincount(classes, row_weights)
         if class_sizes:
             sizes = np.array([class_sizes[label] for label in labels.tolist()])
@@ -81,7 +81,7 @@ def check_labels(targets: np.ndarray, options: Options, classes: int = 0) -> Non
 
 
 def _ordered_classes(
-    rows: Rows, targets: np.ndarray, options: Options, learner: Learner
+    rows: Rows, targets: np.ndarray, options: Options, learner: Learner, sampled: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """LIBSVM's order: by first appearance, but 1 before -1 when those are the only two."""
     check_labels(targets, options)
@@ -99,8 +99,9 @@ def _ordered_classes(
     count = len(order)
     check_labels(targets[:0], options, count)
     if count >= FEWEST_LEVELS and options.svm_type is None and is_quantity(rows, targets):
+        among = "" if sampled else f" in {len(targets)} rows"
         raise CsvmError(
-            f"{count} distinct labels in {len(targets)} rows look like a regression target. "
+            f"{count} distinct labels{among} look like a regression target. "
             f"For regression, use -s {learner.usual_svm_type(REGRESS)}. "
             f"To classify anyway, write -s {learner.usual_svm_type(CLASSIFY)}."
         )

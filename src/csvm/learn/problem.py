@@ -25,6 +25,12 @@ class Winsoriser(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
 
+    @classmethod
+    def fit(cls, targets: np.ndarray) -> Winsoriser:
+        if not (tail := tail_length(len(targets))):
+            return cls()
+        return cls(*np.partition(targets, [tail, -1 - tail])[[tail, -1 - tail]].tolist())
+
     def __call__(self, targets: np.ndarray) -> np.ndarray:
         reach = _OUTLIER_SPANS * (self.high - self.low) or np.inf
         outliers = (targets < self.low - reach) | (targets > self.high + reach)
@@ -113,10 +119,7 @@ class Problem:
 
     @cached_property
     def winsoriser(self) -> Winsoriser:
-        counted = self.targets[self.row_weights > 0]
-        if not (tail := tail_length(len(counted))):
-            return Winsoriser()
-        return Winsoriser(*np.partition(counted, [tail, -1 - tail])[[tail, -1 - tail]].tolist())
+        return Winsoriser.fit(self.targets[self.row_weights > 0])
 
     @cached_property
     def winsorised_targets(self) -> np.ndarray:
@@ -136,6 +139,7 @@ class Problem:
     def warn_of_outliers(self) -> None:
         for row in (outliers := self.outliers)[:1]:
             others = f", and {len(outliers) - 1} more likewise" if len(outliers) > 1 else ""
+            others = ", and any others likewise" if self.whole else others
             warn(
                 f"the target {self.targets[row]:g} is far beyond nearly all others, and is fitted "
                 f"as {self.winsorised_targets[row]:g}{others}. If it is real, take logarithms."

@@ -59,14 +59,21 @@ def cross_validate(
         raise CsvmError("cross-validation needs at least two rows.")
     if count > len(problem):
         warn(f"# folds ({count}) > # data ({len(problem)}), so one row is left out at a time.")
-    if problem.task == REGRESS:
-        _warn_of_outliers(problem, resolve(problem, options)[1])
+    warn_before_folds(problem, options)
     learner, predict = learner_for(options), Predictor.of(problem, options, *metrics)
     folds = make_folds(problem, count, options.seed, learner.stratifies)
-    return pooled(learner.validate(problem, options, folds, predict, _model, "Validating"), folds)
+    return pooled(
+        learner.validate(problem, options, folds, predict, fold_model, "Validating"), folds
+    )
 
 
-def _model(options: Options, problem: Problem) -> Model:
+def warn_before_folds(problem: Problem, options: Options) -> None:
+    """Once, of what each fold's training would say in its own figures."""
+    if problem.task == REGRESS:
+        _warn_of_outliers(problem, resolve(problem, options)[1])
+
+
+def fold_model(options: Options, problem: Problem) -> Model:
     """Each fold resolves `auto` for itself."""
     learner, options = resolve(problem, options)
     return learner.train(problem, options).model

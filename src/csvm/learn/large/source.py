@@ -12,7 +12,7 @@ from csvm.base.blocks.scratch import DiskList
 from csvm.features.columns import Columns
 from csvm.files.table import Table, place_in
 from csvm.learn.large.runs import Runs
-from csvm.learn.problem import Problem
+from csvm.learn.problem import Problem, Winsoriser
 from csvm.rows import SparseRows, stack_sparse
 
 KEY, LINE, LABEL, WEIGHT, GROUP = range(5)
@@ -28,6 +28,18 @@ class Part:
 
     def __getitem__(self, chosen: np.ndarray) -> Part:
         return Part(self.rows[chosen], self.records[chosen])
+
+    @classmethod
+    def joined(cls, parts: list[Part]) -> Part:
+        return cls(
+            stack_sparse([part.rows for part in parts]), np.vstack([part.records for part in parts])
+        )
+
+    def extremes(self) -> Part:
+        """Of the rows with a weight, those with the lowest label and the highest."""
+        rows = np.flatnonzero(self.weights > 0)
+        labels = self.labels[rows]
+        return self[rows[[labels.argmin(), labels.argmax()]] if len(rows) else rows]
 
     def field(self, number: int) -> np.ndarray:
         return np.ascontiguousarray(self.records[:, number])
@@ -48,11 +60,11 @@ class Part:
     def groups(self) -> np.ndarray | None:
         return self.field(GROUP).view(np.int64) if self.records.shape[1] > GROUP else None
 
-    def folds(self, count: int, seed: int) -> np.ndarray:
-        """Each row's fold: a hash of its group, or else of its key."""
+    def hashed(self, count: int, seed: int) -> np.ndarray:
+        """For each row, a number below `count`: a hash of its group, or else of its key."""
         bits = self.field(KEY if self.groups is None else GROUP).view(np.uint64)
         mixed, half = (bits + np.uint64(seed)) * _MIXER, np.uint64(32)
-        return ((mixed ^ mixed >> half) * _MIXER >> half) * np.uint64(count) >> half
+        return (((mixed ^ mixed >> half) * _MIXER >> half) * np.uint64(count) >> half).astype(int)
 
 
 Keep = Callable[[Part], np.ndarray]
@@ -73,6 +85,7 @@ class Source:
         # Every sample has the first few rows of each class, with a weight and without.
         self._firsts: list[Part] = []
         self._taken: Counter[tuple[float, bool]] = Counter()
+        self._extremes: list[Part] = []  # A regression's. A sample has those that are outliers.
 
     def __len__(self) -> int:
         return self._runs.rows
@@ -85,6 +98,8 @@ class Source:
         self._ids.append(table.ids)
         self.bytes += table.nbytes
         self.columns = self.columns.joined(Columns.fit(table.rows))
+        if not self._has_classes:
+            self._extremes = [Part.joined([*self._extremes, part.extremes()]).extremes()]
         labels = table.labels if self._has_classes else np.zeros(len(table))
         for weighted in (False, True):
             rows = np.flatnonzero((weights > 0) == weighted)
@@ -103,9 +118,11 @@ class Source:
     def sample(self, blocks: int) -> Part:
         """The rows of the first blocks and a few of every class, in the file's order."""
         parts = [Part(*self._runs.gather(0, blocks, LINE)), *self._firsts]
-        rows = stack_sparse([part.rows for part in parts])
-        rows.width = self._runs.width
-        joined, parts = Part(rows, np.vstack([part.records for part in parts])), []
+        for ends in self._extremes:
+            winsorise = Winsoriser.fit(parts[0].labels[parts[0].weights > 0])
+            parts.append(ends[np.flatnonzero(winsorise(ends.labels) != ends.labels)])
+        joined, parts = Part.joined(parts), []
+        joined.rows.width = self._runs.width
         return joined[np.unique(joined.lines, return_index=True)[1]]
 
     def table_of(self, part: Part) -> Table:
