@@ -67,8 +67,8 @@ def taken_in(
         _check_end(weights)
         with table.naming_lines():
             problem = pose(table.rows, table.labels, options, own, groups and groups(table))
-            need = _need_in_memory(problem, options, bound)
-            if need <= bound.room or (obstacle and not bound.asked):
+            if plan := _plan_in_memory(problem, options, bound, obstacle):
+                options, need = plan
                 side_by_side = options.folds or options.tune or options.probability
                 with narrowed(bound.threads(need if side_by_side else 0)):
                     yield Intake(problem, options, table)
@@ -78,7 +78,7 @@ def taken_in(
     del table
     _refuse(obstacle, bound)
     source = _spilled(_draining(held, tables), options, bound, weights, groups)
-    intake = _sampled(source, options, bound.steady())
+    intake = _sampled(source, _with_bound(options, bound), bound.steady())
     each = 2 * bound.block_bytes / (1 - _SAMPLE_SHARE)
     with intake.table.naming_lines(), narrowed(bound.threads(each)):
         yield intake
@@ -129,9 +129,39 @@ def _refuse(obstacle: str | None, bound: Bound) -> None:
 
 
 def _footprint(problem: Problem, options: Options) -> Footprint:
+    if problem.has_one_class:
+        return Footprint.of(problem, copies=2)
     with muted(), np.errstate(all="ignore"):
         learner, options = resolve(problem, options)
         return learner.footprint(problem, options)
+
+
+def _with_bound(options: Options, bound: Bound) -> Options:
+    """As if the bound had been asked for. The kernel cache follows it, and so the model does."""
+    return options if bound.asked else replace(options, memory=size_words(bound.steady().size))
+
+
+def _room_for_sample(fixed: float, bound: Bound) -> float:
+    return _SAMPLE_SHARE * bound.room - (fixed - WORKING_BYTES)  # The blocks' share covers those.
+
+
+def _plan_in_memory(
+    problem: Problem, options: Options, bound: Bound, obstacle: str | None
+) -> tuple[Options, float] | None:
+    """The options to fit held rows by, and their need; or None if they are to go in blocks.
+
+    A need is an upper estimate. So unless --memory forbids it, what blocks cannot do is tried.
+    """
+    need = _need_in_memory(problem, options, bound)
+    if need <= bound.room or (obstacle and not bound.asked):
+        return options, need
+    if bound.asked:
+        return None
+    bounded, bound = _with_bound(options, bound), bound.steady()
+    if (less := _need_in_memory(problem, bounded, bound)) <= bound.room:
+        return bounded, less
+    fixed, _ = _footprint(problem, bounded)
+    return None if _room_for_sample(fixed, bound) > 0 else (options, need)
 
 
 def _need_in_memory(problem: Problem, options: Options, bound: Bound) -> float:
@@ -202,18 +232,17 @@ def _sampled(source: Source, options: Options, bound: Bound) -> Intake:
         fixed, per_row = _footprint(probe.problem, options)
     del probe
     return_freed_memory()
-    fixed -= WORKING_BYTES  # Which the blocks' share covers.
-    room = _SAMPLE_SHARE * bound.room - fixed
+    room = _room_for_sample(fixed, bound)
     if room < (least := max(min(_FEWEST_SAMPLED, len(source)) * per_row - bound.block_bytes, 0)):
-        needed = (fixed + least) / _SAMPLE_SHARE + bound.overhead
+        needed = size_words(1.25 * (bound.room + (least - room) / _SAMPLE_SHARE + bound.overhead))
+        limit = f"{size_words(bound.size)} is allowed. Raise --memory"
         raise CsvmError(
-            f"this model needs about {size_words(1.25 * needed)} of memory however few rows it "
-            f"holds at once, and {size_words(bound.size)} is allowed. Raise --memory."
+            f"this model needs about {needed} of memory however few rows it holds at once, and "
+            f"{limit if bound.asked else 'less is free. Free some, or choose a smaller model'}."
         )
     block_rows = max(bound.block_bytes / per_row, _FEWEST_SAMPLED)
     source.cut(count := int(np.ceil(len(source) / block_rows)))
     sampled = min(room / per_row, _MOST_SAMPLED) / len(source) * count
-    options = options if bound.asked else replace(options, memory=size_words(bound.size))
     return _posed(source, source.sample(int(np.clip(sampled, 1, count))), options)
 
 

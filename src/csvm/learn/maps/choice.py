@@ -70,8 +70,10 @@ def _suits_power_set(problem: Problem, kernel: Kernel) -> bool:
 
 def _is_small(problem: Problem) -> bool:
     """An exact kernel pairs each row with those of one or two classes at a time."""
+    if problem.whole:
+        return False
     largest_pair = np.sort(np.bincount(problem.classes))[-2:].sum()
-    return bool(problem.size**2 / len(problem) * largest_pair <= _FEW_KERNEL_VALUES)
+    return bool(len(problem) * largest_pair <= _FEW_KERNEL_VALUES)
 
 
 def in_target_units(problem: Problem, options: Options) -> Options:

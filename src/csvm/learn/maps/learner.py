@@ -82,6 +82,7 @@ class MapLearner(Learner[MappedSettings]):
     def footprint(self, problem: Problem, options: Options) -> Footprint:
         """A map's width is known, or else shows on a few rows."""
         if components := options.components or MAPS[str(options.map)].components:
+            components = min(components, problem.size) if options.map == "nystroem" else components
             size, weights = 4.0 * components, components
             fixed = 4 * components * min(problem.rows.width, len(problem.columns()))
             fixed += 40 * components**2 * (options.map == "nystroem")
