@@ -17,7 +17,7 @@ from benchmarks.datasets import find_pairs
 from benchmarks.jobs import Job, csvm, liblinear, libsvm
 from benchmarks.measure import DONE, STOPPED, Run, measure
 
-LIMIT = 10.0  # Seconds. A peer that is stopped gives a lower bound on the ratio.
+LIMIT = 10.0  # Seconds. A run that is stopped gives a bound on the ratio, and two give none.
 START_UP = 1.0  # A peer that takes fewer seconds says more about start-up than about the shape.
 
 
@@ -89,10 +89,11 @@ def main(pattern: str = "") -> None:
                 for job in MODES[mode]:
                     runs[job] = runs.get(job) or measure(job, data, LIMIT)
                 ours, peer = (runs[job] for job in MODES[mode])
-                ratio, bound = peer.whole / ours.whole, ">" * (peer.status == STOPPED)
+                ratio = peer.whole / ours.whole
+                bound = ">" * (peer.status == STOPPED) + "<" * (ours.status == STOPPED)
                 line = f"{mode:9}{shape!s:33}{_figures(ours)} |{_figures(peer)} {bound}{ratio:.1f}x"
                 print(line, flush=True)
-                if max(peer.whole, ours.whole) > START_UP:
+                if max(peer.whole, ours.whole) > START_UP and bound != "><":
                     ratios.append((ratio, line))
     print("\nThe worst:", *(line for _, line in sorted(ratios)[:5]), sep="\n")
 

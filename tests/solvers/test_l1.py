@@ -7,7 +7,7 @@ from scipy.special import expit
 from csvm.base.errors import CsvmError
 from csvm.base.parallel import using_cores
 from csvm.rows import DenseRows
-from csvm.solvers.linear import lasso
+from csvm.solvers.linear import l1, lasso
 from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import Loss
 from csvm.solvers.linear.l1 import minimise_l1
@@ -64,6 +64,15 @@ def test_the_kkt_conditions_hold_with_exact_zeros(shape, sparse, free_bias, logi
         assert rough.objective <= answer.objective * 1.001
         if shape == "wide":
             assert np.count_nonzero((rough.weights != 0) != (w != 0)) <= 0.05 * np.count_nonzero(w)
+
+
+def test_the_loss_may_be_taken_in_runs_of_rows(monkeypatch):
+    matrix, loss = problem_of("narrow")
+    whole = minimise_l1(design_of(matrix), loss, True, 1e-9)
+    monkeypatch.setattr(l1, "_ROWS_AT_ONCE", 70)
+    for one, other in zip(minimise_l1(design_of(matrix), loss, True, 1e-9), whole, strict=True):
+        assert one.objective == pytest.approx(other.objective, rel=1e-9)
+        assert_allclose(one.weights, other.weights, atol=1e-4)
 
 
 @pytest.mark.parametrize("hessian", [True, False])
