@@ -40,6 +40,18 @@ def test_a_wild_target_is_warned_of_once(unsampled):
     assert len(said) == 1
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"clusters": 3}, {"liblinear": True, "scale": True, "bias": 1}], ids=str
+)
+def test_a_column_beside_dense_ones_is_learned(blocks, options):
+    X = np.random.default_rng(0).normal(size=(ROWS, 4))
+    y, X[:, 3] = (X[:, 0] > 0.5).astype(float), 0
+    with taken(X, y) as found:
+        rows = np.setdiff1d(np.arange(ROWS), found.sample.lines)[-60:]
+    X[rows, 3], y[rows] = 5000, 1
+    assert streamed(X, y, **options).predict(raw(X[rows])).mean() > 0.7
+
+
 def test_a_refusal_quotes_the_value_before_scaling(unsampled):
     X, y, row = unsampled
     X = abs(X)

@@ -18,6 +18,7 @@ from csvm.rows import SparseRows, stack_sparse
 KEY, LINE, LABEL, WEIGHT, GROUP = range(5)
 """A row's record. Its key is a random number from 0 to 1."""
 _ROWS_OF_EACH_CLASS = 8
+_MOST_SHOWN_COLUMNS = 2000  # More are scaled sparsely, which keeps those that a sample lacks.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -40,6 +41,14 @@ class Part:
         rows = np.flatnonzero(self.weights > 0)
         labels = self.labels[rows]
         return self[rows[[labels.argmin(), labels.argmax()]] if len(rows) else rows]
+
+    def showing_more_than(self, columns: Columns) -> Part:
+        """For each other column, the first row with a weight that uses it."""
+        others = columns.unseen(self.rows)
+        rows = others.per_entry(np.arange(len(others)))
+        weighted = self.weights[rows] > 0
+        firsts = np.unique(others.indices[weighted], return_index=True)[1]
+        return self[np.unique(rows[weighted][firsts])]
 
     def field(self, number: int) -> np.ndarray:
         return np.ascontiguousarray(self.records[:, number])
@@ -86,6 +95,9 @@ class Source:
         self._firsts: list[Part] = []
         self._taken: Counter[tuple[float, bool]] = Counter()
         self._extremes: list[Part] = []  # A regression's. A sample has those that are outliers.
+        # Scaling would drop a column that is zero throughout the sample, so a row shows each.
+        self._showing: list[Part] = []
+        self._shown = self.columns
 
     def __len__(self) -> int:
         return self._runs.rows
@@ -98,6 +110,11 @@ class Source:
         self._ids.append(table.ids)
         self.bytes += table.nbytes
         self.columns = self.columns.joined(Columns.fit(table.rows))
+        if len(self.columns) > _MOST_SHOWN_COLUMNS:
+            self._showing = []
+        elif len(self.columns) > len(self._shown):
+            self._showing.append(part.showing_more_than(self._shown))
+            self._shown = self._shown.joined(Columns.fit(self._showing[-1].rows))
         if not self._has_classes:
             self._extremes = [Part.joined([*self._extremes, part.extremes()]).extremes()]
         labels = table.labels if self._has_classes else np.zeros(len(table))
@@ -116,8 +133,10 @@ class Source:
         self._runs.cut(np.arange(blocks + 1) / blocks)
 
     def sample(self, blocks: int) -> Part:
-        """The rows of the first blocks and a few of every class, in the file's order."""
+        """The rows of the first blocks and a few of every class and column, in the file's order."""
         parts = [Part(*self._runs.gather(0, blocks, LINE)), *self._firsts]
+        if self._showing:
+            parts.append(Part.joined(self._showing).showing_more_than(Columns.fit(parts[0].rows)))
         for ends in self._extremes:
             winsorise = Winsoriser.fit(parts[0].labels[parts[0].weights > 0])
             parts.append(ends[np.flatnonzero(winsorise(ends.labels) != ends.labels)])
