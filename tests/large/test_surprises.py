@@ -52,6 +52,14 @@ def test_a_column_beside_dense_ones_is_learned(blocks, options):
     assert streamed(X, y, **options).predict(raw(X[rows])).mean() > 0.7
 
 
+def test_classes_keep_their_order_and_rare_ones_their_share(blocks):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.r_[np.arange(2400) % 40 + 1, np.zeros(9600)])
+    with taken(rng.normal(size=(len(y), 2)), y, svm_type=0) as found:
+        assert found.problem.labels.tolist() == list(dict.fromkeys(y))
+        assert np.mean(found.problem.targets > 0) == pytest.approx(0.2, abs=0.04)
+
+
 def test_a_refusal_quotes_the_value_before_scaling(unsampled):
     X, y, row = unsampled
     X = abs(X)

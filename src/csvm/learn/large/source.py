@@ -76,6 +76,9 @@ class Part:
         return (((mixed ^ mixed >> half) * _MIXER >> half) * np.uint64(count) >> half).astype(int)
 
 
+_Kind = tuple[float, bool]
+"""A class, and whether its rows have a weight."""
+
 Keep = Callable[[Part], np.ndarray]
 """Says which rows are wanted."""
 
@@ -91,9 +94,9 @@ class Source:
         self._ids: DiskList[list[str] | None] = DiskList()
         self.columns, self.bytes, self.blocks = Columns(np.zeros(0, np.int32)), 0, 0
         self.class_sizes: dict[float, float] = defaultdict(float)
-        # Every sample has the first few rows of each class, with a weight and without.
-        self._firsts: list[Part] = []
-        self._taken: Counter[tuple[float, bool]] = Counter()
+        # These top up a sample that has few of their kind. Otherwise they would only bias it.
+        self._firsts: list[tuple[_Kind, Part]] = []
+        self._taken: Counter[_Kind] = Counter()
         self._extremes: list[Part] = []  # A regression's. A sample has those that are outliers.
         # Scaling would drop a column that is zero throughout the sample, so a row shows each.
         self._showing: list[Part] = []
@@ -117,16 +120,20 @@ class Source:
             self._shown = self._shown.joined(Columns.fit(self._showing[-1].rows))
         if not self._has_classes:
             self._extremes = [Part.joined([*self._extremes, part.extremes()]).extremes()]
-        labels = table.labels if self._has_classes else np.zeros(len(table))
+        for kind, rows in self._by_kind(part):
+            self.class_sizes[kind[0]] += float(weights[rows].sum())
+            if len(rows := rows[: _ROWS_OF_EACH_CLASS - self._taken[kind]]):
+                self._taken[kind] += len(rows)
+                self._firsts.append((kind, part[rows]))
+
+    def _by_kind(self, part: Part) -> Iterator[tuple[_Kind, np.ndarray]]:
+        labels = part.labels if self._has_classes else np.zeros(len(part.rows))
         for weighted in (False, True):
-            rows = np.flatnonzero((weights > 0) == weighted)
+            rows = np.flatnonzero((part.weights > 0) == weighted)
             values, sizes = np.unique(labels[rows], return_counts=True)
             members = np.split(rows[np.argsort(labels[rows], kind="stable")], sizes.cumsum()[:-1])
             for label, own in zip(values.tolist(), members, strict=False):
-                self.class_sizes[label] += float(weights[own].sum())
-                if len(own := own[: _ROWS_OF_EACH_CLASS - self._taken[label, weighted]]):
-                    self._taken[label, weighted] += len(own)
-                    self._firsts.append(part[own])
+                yield (label, weighted), own
 
     def cut(self, blocks: int) -> None:
         self.blocks = blocks
@@ -134,7 +141,14 @@ class Source:
 
     def sample(self, blocks: int) -> Part:
         """The rows of the first blocks and a few of every class and column, in the file's order."""
-        parts = [Part(*self._runs.gather(0, blocks, LINE)), *self._firsts]
+        parts = [Part(*self._runs.gather(0, blocks, LINE))]
+        lacking = dict.fromkeys(self._taken, _ROWS_OF_EACH_CLASS)
+        for kind, rows in self._by_kind(parts[0]):  # The very first rows order the classes.
+            lacking[kind] = max(lacking[kind] - len(rows), 1)
+        for kind, some in self._firsts:
+            if count := min(lacking[kind], len(some.rows)):
+                parts.append(some[np.arange(count)])
+                lacking[kind] -= count
         if self._showing:
             parts.append(Part.joined(self._showing).showing_more_than(Columns.fit(parts[0].rows)))
         for ends in self._extremes:
