@@ -9,6 +9,7 @@ import numpy as np
 
 from csvm.base.blocks.lazy import Blocks, Recipe
 from csvm.base.blocks.scratch import DiskList
+from csvm.base.parallel import spans
 from csvm.features.columns import Columns
 from csvm.files.table import Table, place_in
 from csvm.learn.large.runs import Runs
@@ -19,6 +20,7 @@ KEY, LINE, LABEL, WEIGHT, GROUP = range(5)
 """A row's record. Its key is a random number from 0 to 1."""
 _ROWS_OF_EACH_CLASS = 8
 _MOST_SHOWN_COLUMNS = 2000  # More are scaled sparsely, which keeps those that a sample lacks.
+_ROWS_SEARCHED = 1024  # At once, as the search copies them several times.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -27,7 +29,7 @@ class Part:
     rows: SparseRows
     records: np.ndarray
 
-    def __getitem__(self, chosen: np.ndarray) -> Part:
+    def __getitem__(self, chosen: slice | np.ndarray) -> Part:
         return Part(self.rows[chosen], self.records[chosen])
 
     @classmethod
@@ -113,11 +115,7 @@ class Source:
         self._ids.append(table.ids)
         self.bytes += table.nbytes
         self.columns = self.columns.joined(Columns.fit(table.rows))
-        if len(self.columns) > _MOST_SHOWN_COLUMNS:
-            self._showing = []
-        elif len(self.columns) > len(self._shown):
-            self._showing.append(part.showing_more_than(self._shown))
-            self._shown = self._shown.joined(Columns.fit(self._showing[-1].rows))
+        self._show_columns(part)
         if not self._has_classes:
             self._extremes = [Part.joined([*self._extremes, part.extremes()]).extremes()]
         for kind, rows in self._by_kind(part):
@@ -125,6 +123,17 @@ class Source:
             if len(rows := rows[: _ROWS_OF_EACH_CLASS - self._taken[kind]]):
                 self._taken[kind] += len(rows)
                 self._firsts.append((kind, part[rows]))
+
+    def _show_columns(self, part: Part) -> None:
+        if len(self.columns) > _MOST_SHOWN_COLUMNS:
+            self._showing = []
+            return
+        for span in spans(len(part.rows), _ROWS_SEARCHED):
+            if len(self._shown) == len(self.columns):
+                return
+            if len((found := part[span].showing_more_than(self._shown)).rows):
+                self._showing.append(found)
+                self._shown = self._shown.joined(Columns.fit(found.rows))
 
     def _by_kind(self, part: Part) -> Iterator[tuple[_Kind, np.ndarray]]:
         labels = part.labels if self._has_classes else np.zeros(len(part.rows))
