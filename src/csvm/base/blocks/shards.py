@@ -19,7 +19,7 @@ from csvm.base.scheduler import Resident, Scheduler, WorkerLost
 from csvm.base.shipping import Holder
 
 MOST_SHARDS = 64
-_BLOCKS_TO_A_SHARD = 4  # More shards take more rounds.
+_BLOCKS_TO_A_SHARD = 32  # Smaller shards differ more from each other, and take more rounds.
 _MOST_LOSSES = 3  # Of one shard. More, and it is the shard that kills its workers.
 
 

@@ -39,7 +39,7 @@ _WELL_CONDITIONED = 2.0  # Up to this C |x|^2, the condition number, proximal st
 _LONG_RUN = 16.0
 _MAX_SKIPS = 50
 _RUN_IN_BATCH = 16
-_LOOKS = {4 << doublings for doublings in range(20)}  # The passes in which shards measure P.
+_LOOKS = {8 << doublings for doublings in range(20)}  # The passes in which shards measure P.
 _ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
 
 
@@ -106,7 +106,8 @@ def solve(
     condition = float(np.mean((block.norms - 0.6 * local_norms) * loss.costs))
     condition *= 0.25 if loss.logistic or not loss.squared else 2
     count, shards = (whole.rows, whole.kept.shards) if whole else (len(rows.shared), 1)
-    damping, lanes = _plan(rows.shared, count, loss, condition)
+    # A shard's steps count as many times as there are shards, which worsens the condition alike.
+    damping, lanes = _plan(rows.shared, count, loss, shards * condition)
     damping = 1.0 if rows.separable else damping
     limits = tolerance, max_passes, seed, start, keep_duals, certify, violation
     job = _Job(block, whole, damping, lanes, *limits)
@@ -185,7 +186,7 @@ class _Descent:
         views.append(self.weights[3].reshape(count, -1))
         self.proximal = Proximal([view for view in views if view.size], count, job.damping)
         self.typical_norm = np.sqrt(job.block.norms.mean())
-        self.objectives, self.primals = np.zeros((2, count))
+        self.objectives, self.primals, self.measured = np.zeros((3, count))
         self.shrink_rate, self.max_skips = np.zeros(count), 0
         self.frozen, self.converged, self.unshrunk = np.zeros((3, count), bool)
         self.stats = np.zeros((VIOLATION + 1, count))
@@ -247,21 +248,20 @@ class _Descent:
         row_gaps = np.maximum(self.stats[GAP], 0)
         squared_v, apart = self.proximal.measure()
         gaps, duals = row_gaps + apart / 2, self.stats[DUAL] - squared_v / 2
-        self.objectives[live] = duals[live]
+        self.objectives[live], self.primals[live] = duals[live], (gaps + duals)[live]
         self.gaps[live] = (gaps / np.maximum(gaps + np.maximum(duals, 0), 1e-300))[live]
         steady = (self.stats[VIOLATION] < self.job.violation) & (self.job.damping == 1)
         self.converged[live] = (steady | (self.gaps <= self.job.tolerance))[live]
         return row_gaps <= (4 if self.job.block.loss.squared else 2) * self.job.damping * apart
 
-    def accept_plateau(self, measured: np.ndarray) -> None:
+    def accept_plateau(self, frozen: np.ndarray) -> None:
         """Shards' duals close the gap long after their mean weights have brought P down.
 
         So a problem is also solved once doubling the passes gains less than the tolerance.
         """
-        primals = self.objectives / np.maximum(1 - self.gaps, 1e-300)
-        steady = abs(self.primals - primals) <= self.job.tolerance * primals
-        self.converged[measured] |= steady[measured]
-        self.primals[measured] = primals[measured]
+        steady = abs(self.measured - self.primals) <= self.job.tolerance * self.primals
+        self.converged[frozen] |= steady[frozen]
+        self.measured[frozen] = self.primals[frozen]
 
     def set_shrink_rate(self, number: int) -> None:
         """In a pass, a score drifts by about one typical step, and with the proximal centre."""
