@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -61,6 +62,27 @@ def test_libsvms_own_files_are_rewritten_byte_for_byte(tmp_path, flags):
     original("svm-train", *flags.split(), rows, theirs)
     libsvm_model.write(read_model(str(theirs)), str(tmp_path / "ours"))
     assert (tmp_path / "ours").read_text() == theirs.read_text().replace("-0 ", "0 ")
+
+
+def test_neither_the_text_nor_the_coefficients_are_held_twice(load, tmp_path, monkeypatch):
+    monkeypatch.setattr(numbers, "PIECE_BYTES", 4096)
+    load(LIBSVM)  # Imports are not to count.
+    classes, each = 100, 30
+    (tmp_path / "many").write_text(
+        f"svm_type c_svc\nkernel_type linear\nnr_class {classes}\ntotal_sv {classes * each}\n"
+        f"rho{' 0' * (classes * (classes - 1) // 2)}\nlabel {' '.join(map(str, range(classes)))}\n"
+        f"nr_sv{f' {each}' * classes}\nSV\n"
+        + f"{'0.123456789 ' * (classes - 1)}1:1 \n"
+        * (classes * each)
+    )
+    tracemalloc.start()
+    try:
+        model = read_model(str(tmp_path / "many"))
+        model.machine.winners(raw(np.ones((1, 1))))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.8 * model.machine.coefficients.nbytes
 
 
 @pytest.mark.parametrize("word", ["-inf", "-Infinity"])

@@ -49,16 +49,19 @@ def read_model(path: str) -> Model:
         content = content.removeprefix(codecs.BOM_UTF8)
         keywords = content.split()[:1]
         is_text = bool(keywords) and keywords[0] in _TEXT_KEYWORDS
+        if plain and is_text:
+            stream.seek(-len(content), io.SEEK_CUR)
+            return _from_text(stream, input_name(path))
         if is_text or content.startswith(PICKLE_START):
             content += stream.read()
     name = input_name(path)
     if not is_text and not content.startswith(PICKLE_START):
         raise CsvmError(f"{name} is not a model file. Check the order of the arguments.")
-    return _from_text(content, name) if is_text else _from_pickle(io.BytesIO(content), name)
+    return (_from_text if is_text else _from_pickle)(io.BytesIO(content), name)
 
 
-def _from_text(content: bytes, name: str) -> Model:
-    header = Header(content, name)
+def _from_text(stream: typing.BinaryIO, name: str) -> Model:
+    header = Header(stream, name)
     dialect = "liblinear" if "solver_type" in header else "libsvm"
     model = import_module(f"csvm.files.text.{dialect}_model").read(header)
     try:

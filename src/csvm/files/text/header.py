@@ -1,14 +1,14 @@
 """The keyword lines that open LIBSVM's and LIBLINEAR's text models, in any order."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from csvm.base.errors import CsvmError
 from csvm.files.faults import quoted
 from csvm.files.printing import exact_lines
-from csvm.files.text.numbers import NumberLines
+from csvm.files.text.numbers import NumberLines, words_of
 from csvm.rows import SparseRows
 
 _KEYWORDS = (
@@ -22,28 +22,27 @@ _SATURATED = {"inf": "1e300", "-inf": "-1e300", "infinity": "1e300", "-infinity"
 class Header:
     """Counts in it are only ever compared with what the file holds, and never size an array."""
 
-    def __init__(self, content: bytes, name: str) -> None:
-        self._text = NumberLines(content, name)
-        self._lines: dict[str, tuple[int, list[str]]] = {}
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._text = NumberLines(stream, name)
+        self._lines: dict[str, tuple[int, bytes]] = {}  # As words, a long rho is six times larger.
         while True:
-            start = self._text.at
-            keyword, *words = self._text.words() or [""]
+            first, *words = self._text.take().split(maxsplit=1) or [b""]
+            keyword = first.decode("latin-1")
             if keyword == "w" and words:  # The weights start on the marker's own line.
-                self._text.at = self._text.content.index(b"w", start) + 1
-                self._text.line -= 1
+                self._text.put_back(words[0])
                 return
             if keyword in _MARKERS and not words:
                 return
             if keyword == "coef":  # ThunderSVM's weights, which the support vectors imply.
                 if not words:
-                    self._text.words()
+                    self._text.take()
                 continue
             if keyword in self._lines:
                 raise self._text.fault(f"{keyword} is repeated")
             if keyword and keyword not in _KEYWORDS.split():
                 raise self._text.fault(f"unknown text in model file: {quoted(keyword)}")
             if keyword:
-                self._lines[keyword] = self._text.line, words
+                self._lines[keyword] = self._text.line, b"".join(words)
 
     def __contains__(self, keyword: str) -> bool:
         return keyword in self._lines
@@ -54,7 +53,8 @@ class Header:
     def _line(self, keyword: str) -> tuple[int, list[str]]:
         if keyword not in self:
             raise self._text.fault(f"the model's header ends without a {keyword} line")
-        return self._lines[keyword]
+        line, text = self._lines[keyword]
+        return line, words_of(text)
 
     def choice(self, keyword: str, choices: Collection[str]) -> str:
         word = " ".join(self._line(keyword)[1])
@@ -88,7 +88,7 @@ class Header:
 
     def weights(self, keyword: str, rows: int, columns: int) -> np.ndarray:
         """The table that follows the header and that `keyword` promises, on lines of any length."""
-        numbers, _ = self._text.rest(None)
+        numbers = self._text.all_numbers()
         self._check_count(keyword, rows * columns, len(numbers), "weights")
         return numbers.reshape(rows, columns)
 

@@ -1,65 +1,101 @@
 """Lines of numbers, as text models and range files hold them, read by the data scanner."""
 
+import io
+from collections.abc import Iterator
+from itertools import batched, chain, islice
+from typing import BinaryIO
+
 import numpy as np
 
 from csvm.base.errors import CsvmError
-from csvm.base.parallel import thread_map
+from csvm.base.parallel import local_jobs, thread_map
 from csvm.files.data import PIECE_BYTES
 from csvm.files.faults import quoted
 from csvm.files.table import scan_text
 from csvm.loops.scanner import COLON, LF, SPACE, TAB
 from csvm.rows import SparseRows, stack_sparse
 
+_PIECES_A_JOB = 8
+
 
 class NumberLines:
-    """A file's text, taken from the top. Each refusal names the file and the line."""
+    """A seekable stream's text, taken from the top. Each refusal names the file and the line.
 
-    def __init__(self, content: bytes, name: str) -> None:
-        if b"\r" in content:
-            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        self.name, self.at, self.line = name, 0, 0  # `line` is the last one taken, from 1.
-        if not content.endswith(b"\n"):
-            # The originals end each line of a model's body with a space. Nothing else shows a cut.
-            if content.rpartition(b"\n")[0].endswith(b" ") and not content.endswith(b" "):
-                cause = "the file is cut short. If its last line is whole, add a line break"
-                raise self.fault(cause, content.count(b"\n") + 1)
-            content += b"\n"
-        self.content = content
+    It is read twice, first for its size, so that neither it nor its numbers are held twice.
+    """
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self.name, self.line = name, 0  # `line` is the last one taken, from 1.
+        start, lines, ending = stream.tell(), 0, b""
+        self._last_line = 0  # That is not blank.
+        for piece in _pieces(stream):
+            lines += piece.count(b"\n")
+            if filled := len(piece.rstrip(b" \t\n")):
+                self._last_line = lines + 1 - piece.count(b"\n", filled)
+            ending = ending[-2:] + piece
+        # The originals end each line of a model's body with a space. Nothing else shows a cut.
+        if not ending.endswith((b"\n", b" ")) and ending.rpartition(b"\n")[0].endswith(b" "):
+            cause = "the file is cut short. If its last line is whole, add a line break"
+            raise self.fault(cause, lines + 1)
+        self._size = stream.tell() - start
+        stream.seek(start)
+        self._waiting = (it if it.endswith(b"\n") else it + b"\n" for it in _pieces(stream))
+        self._piece = io.BytesIO()
 
     def fault(self, cause: str, line: int | None = None) -> CsvmError:
         return CsvmError(f"{self.name}, line {line or self.line}: {cause}")
 
-    def words(self) -> list[str]:
+    def take(self) -> bytes:
         """The next line."""
-        start, self.at = self.at, self.content.find(b"\n", self.at) + 1
         self.line += 1
-        if not self.at:
-            raise self.fault("the file is cut short")
-        return [word.decode("latin-1") for word in self.content[start : self.at].split()]
+        while not (text := self._piece.readline()):
+            if not (piece := next(self._waiting, b"")):
+                raise self.fault("the file is cut short")
+            self._piece = io.BytesIO(piece)
+        return text
+
+    def put_back(self, text: bytes) -> None:
+        """Have the last line taken again, as `text`."""
+        self._piece, self.line = io.BytesIO(text + self._piece.read()), self.line - 1
+
+    def words(self) -> list[str]:
+        """The next line's."""
+        return words_of(self.take())
 
     def numbers(self, words: list[str], count: int, line: int | None = None) -> np.ndarray:
         """Words of the given line, or of the last one, as `count` numbers."""
         text = " ".join(words).encode("latin-1") + b"\n"
         return self._table(text, count, False, line or self.line)[0].ravel()
 
-    def rest(self, count: int | None, entries: bool = False) -> tuple[np.ndarray, SparseRows]:
+    def all_numbers(self) -> np.ndarray:
+        """Those of the remaining lines, which may be of any length."""
+        return np.concatenate([part for part, _ in self._tables(None, False)])
+
+    def rest(self, count: int, entries: bool = False) -> tuple[np.ndarray, SparseRows]:
         """Each remaining line's `count` numbers, and the index:value `entries` that follow.
 
-        With no `count`, lines hold any number of numbers, and each becomes a row.
+        The numbers lie column by column, which is how voting reads a model's coefficients.
         """
-        pieces: list[tuple[slice, int]] = []
-        end = len(self.content)
-        while end > self.at and self.content[end - 1] in b" \t\n":
-            end -= 1
-        end = self.content.find(b"\n", end) + 1 if end > self.at else end
-        while self.at < end or not pieces:
-            stop = self.content.find(b"\n", self.at + PIECE_BYTES, end) + 1 or end
-            pieces.append((slice(self.at, stop), self.line + 1))
-            self.at, self.line = stop, self.line + self.content.count(b"\n", self.at, stop)
-        parts = thread_map(
-            lambda piece: self._table(self.content[piece[0]], count, entries, piece[1]), pieces
-        )
-        return np.concatenate([part[0] for part in parts]), stack_sparse([p[1] for p in parts])
+        rows = min(max(self._last_line - self.line, 0), self._size // count)
+        numbers, vectors, filled = np.empty((rows, count), order="F"), [], 0
+        for part, sparse in self._tables(count, entries):
+            numbers[filled : filled + len(part)] = part
+            filled += len(part)
+            vectors.append(sparse)
+        return numbers[:filled], stack_sparse(vectors)
+
+    def _tables(self, count: int | None, entries: bool) -> Iterator[tuple[np.ndarray, SparseRows]]:
+        for batch in batched(self._remaining(), _PIECES_A_JOB * local_jobs(), strict=False):
+            yield from thread_map(lambda its: self._table(its[0], count, entries, its[1]), batch)
+
+    def _remaining(self) -> Iterator[tuple[bytes, int]]:
+        """At least one piece, each with the number of its first line. Blank last lines are left."""
+        for piece in chain([self._piece.read()], self._waiting):
+            wanted, lines = max(self._last_line - self.line, 0), piece.count(b"\n")
+            if lines > wanted:
+                piece, lines = b"".join(islice(io.BytesIO(piece), wanted)), wanted
+            yield piece, self.line + 1
+            self.line += lines
 
     def _table(
         self, piece: bytes, count: int | None, entries: bool, first_line: int
@@ -85,6 +121,16 @@ class NumberLines:
         starts = rows.starts[:: max(count, 1)].copy()
         numbers = table.labels.reshape(len(found), count)
         return numbers, SparseRows(starts, rows.indices, rows.values, rows.width)
+
+
+def words_of(text: bytes) -> list[str]:
+    return [word.decode("latin-1") for word in text.split()]
+
+
+def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+    """Runs of whole lines, with any kind of line break as a line feed."""
+    while piece := stream.read(PIECE_BYTES) + stream.readline():
+        yield piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
 
 
 def _one_number_a_line(piece: bytes) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ index minimum maximum   (for each feature that varies)
 """
 
 import codecs
+import io
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def read_ranges(path: str) -> tuple[Ranges, Ranges | None]:
         content = stream.read(len(codecs.BOM_UTF8) + 1).removeprefix(codecs.BOM_UTF8)
         if content[:1] not in (b"x", b"y"):
             raise CsvmError(f"{name}, line 1: this is not a range file, such as -s writes.")
-        text = NumberLines(content + stream.read(), name)
+        text = NumberLines(io.BytesIO(content + stream.read()), name)
     labels, section = None, text.words()
     if section == ["y"]:
         labels = Ranges.of_labels(_pair(text, "limit"), *_pair(text, "label"))
