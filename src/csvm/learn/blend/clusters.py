@@ -58,7 +58,7 @@ def clusters_space(task: Task) -> Space:
             return Step(space, np.inf, lambda: rows.values[:0])
         return Step(space, fits.loss(1, 1), fits.slopes)
 
-    return learn_distance(fit, rows, lambda: task.rng(31))[1].space
+    return learn_distance(fit, rows, lambda: task.rng(31)).space
 
 
 def fit_clusters(task: Task, space: Space) -> Candidate | None:

@@ -25,8 +25,8 @@ class Step(NamedTuple):
 
 def learn_distance(
     fit: Callable[[Space], Step], rows: DenseRows, rng: Callable[[], np.random.Generator]
-) -> tuple[Step, Step]:
-    """The fit in the plain distance, and the best one. `rows` show how the features spread."""
+) -> Step:
+    """The best fit, starting from the plain distance. `rows` show how the features spread."""
     # The axes of a full metric, if the features are too many.
     frame = principal_axes(rows, COMPONENTS, rng()) if rows.width > COMPONENTS else None
 
@@ -42,7 +42,7 @@ def learn_distance(
         factor = metric_factor(slopes.T @ slopes, "full")
         return factor if frame is None else frame @ factor
 
-    plain = best = fit(Space.fit(rows, rng(), frame))
+    best = fit(Space.fit(rows, rng(), frame))
     kinds = [diagonal, full]
     for _ in range(ROUNDS):
         slopes = best.slopes()
@@ -51,4 +51,4 @@ def learn_distance(
         if not step.loss < best.loss:
             break
         best, kinds = step, [kind]
-    return plain, best
+    return best

@@ -5,7 +5,6 @@ squared, so the factorisation that fits it also gives its held-out scores.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,16 +28,9 @@ _WHITENING, _FAINT = (
 )  # 1/2 would whiten fully. Axes of less variance are not raised more.
 
 
-class Variant(NamedTuple):
-    name: str
-    learned: bool = True  # Whether the distance is, or is the plain one.
-    bandwidth: float = BANDWIDTH
-
-
-def variants(task: Task) -> list[Variant]:
-    """One for each member."""
-    more = [Variant("plain kernel", False), Variant("wide kernel", True, 2.5)]
-    return [Variant("kernel"), *(more if task.effort > 1 else [])]
+def bandwidths(task: Task) -> dict[str, float]:
+    """One for each member, by name."""
+    return {"kernel": BANDWIDTH} | ({"wide kernel": 2.5} if task.effort > 1 else {})
 
 
 def cluster_rows(task: Task) -> int:
@@ -50,24 +42,19 @@ def cluster_rows(task: Task) -> int:
     return int(size) if 3 * size >= CLUSTER_ROWS and values <= MOST_VALUES else 0
 
 
-def fit_kernel(task: Task, metrics: list[Metric], variant: Variant) -> Candidate:
-    """A machine in each of the metrics, or in the plain distance, with one ridge."""
-    name, learned, bandwidth = variant
-    spaces = [(metric.best if learned else metric.plain).space for metric in metrics]
-    pairs = list(zip(metrics, spaces, strict=True))
+def fit_kernel(task: Task, metrics: list[Metric], name: str, bandwidth: float) -> Candidate:
+    """A machine in each of the metrics, with one ridge."""
 
     def loss_at(cost: float) -> float:
-        ridge = RIDGE / cost
-        return sum(thread_map(lambda pair: pair[0].loss_at(ridge, pair[1], bandwidth), pairs))
+        return sum(thread_map(lambda metric: metric.loss_at(RIDGE / cost, bandwidth), metrics))
 
     ridge = RIDGE / (task.settings.asked.C or walk(COSTS[::-1], loss_at))
     scores = np.zeros_like(task.targets)
 
-    def fit(pair: tuple[Metric, Space]) -> MaternMachine:
-        metric, space = pair
-        return _fit(task, in_bandwidths(space, bandwidth), ridge, metric, scores)
+    def fit(metric: Metric) -> MaternMachine:
+        return _fit(task, in_bandwidths(metric.best.space, bandwidth), ridge, metric, scores)
 
-    finished = Finished(tuple(thread_map(fit, pairs)))
+    finished = Finished(tuple(thread_map(fit, metrics)))
     return Candidate(name, scores[task.held_out], lambda _: finished)
 
 
@@ -80,7 +67,7 @@ def fit_whitened(task: Task) -> Candidate:
     factors /= np.sqrt(values @ factors**2 / len(values)) or 1
     matrix = (axes * factors @ axes.T).astype(np.float32)
     white = replace(task, dense=DenseRows(task.dense.values @ matrix))
-    found = fit_kernel(white, learn_metrics(white, []), Variant("whitened kernel"))
+    found = fit_kernel(white, learn_metrics(white, []), "whitened kernel", BANDWIDTH)
     machines = []
     for machine in found.finish(1).machines:
         assert isinstance(machine, MaternMachine)

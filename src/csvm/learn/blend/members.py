@@ -14,7 +14,7 @@ from csvm.features.scaling.mixed import USUAL_WIDTH
 from csvm.learn.blend.clusters import clusters_space, fit_clusters, fit_linear
 from csvm.learn.blend.stacking import stack
 from csvm.learn.blend.task import FIRST_ROWS, LEADING, MORE_ROWS, Candidate, Finished, Task
-lazy from csvm.learn.blend.kernel import cluster_rows, fit_kernel, fit_whitened, variants
+lazy from csvm.learn.blend.kernel import bandwidths, cluster_rows, fit_kernel, fit_whitened
 lazy from csvm.learn.blend.leaves import fit_leaves, styles
 lazy from csvm.learn.blend.metric import learn_metrics
 
@@ -89,7 +89,9 @@ def _smooth_members(task: Task, sample: Task, space: Callable[[], Space]) -> Seq
         fitters.insert(0, partial(_alone, fit_clusters, sample, space()))
     if size:
         metrics = learn_metrics(task, [space()] if large else [])
-        fitters[:0] = [partial(_alone, fit_kernel, task, metrics, one) for one in variants(task)]
+        fitters[:0] = [
+            partial(_alone, fit_kernel, task, metrics, *one) for one in bandwidths(task).items()
+        ]
         if task.effort > 1 and task.dense.width <= USUAL_WIDTH and len(task) > 1:
             fitters.insert(0, partial(_alone, fit_whitened, task))
     return _run(fitters)

@@ -31,15 +31,13 @@ class Metric:
         self.weights, targets = task.weights[self.sample], task.targets[self.sample]
         self.mean = self.weights @ targets / self.weights.sum()
         self.targets = targets - self.mean
-        self.plain, best = learn_distance(
-            self._fit, task.dense[: 2 * size], lambda: task.rng(stream)
-        )
+        best = learn_distance(self._fit, task.dense[: 2 * size], lambda: task.rng(stream))
         self.best = min([best, *map(self._fit, given)], key=lambda step: step.loss)
 
-    def loss_at(self, ridge: float, space: Space, bandwidth: float = BANDWIDTH) -> float:
-        if (ridge, space, bandwidth) == (RIDGE, self.best.space, BANDWIDTH):
+    def loss_at(self, ridge: float, bandwidth: float) -> float:
+        if (ridge, bandwidth) == (RIDGE, BANDWIDTH):
             return self.best.loss
-        return self._fit(space, ridge, bandwidth).loss
+        return self._fit(self.best.space, ridge, bandwidth).loss
 
     def _fit(self, space: Space, ridge: float = RIDGE, bandwidth: float = BANDWIDTH) -> Step:
         scaled, classes = in_bandwidths(space, bandwidth), self.task.classes
