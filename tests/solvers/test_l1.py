@@ -11,6 +11,7 @@ from csvm.solvers.linear import l1, lasso
 from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import Loss
 from csvm.solvers.linear.l1 import minimise_l1
+from csvm.solvers.linear.losses import Logistic, SquaredHinge
 from tests.support import blobs
 
 POSITIVES = np.array([1.0, 3.0])
@@ -114,3 +115,22 @@ def test_overflow_is_refused(logistic):
     matrix, loss = problem_of("narrow")
     with np.errstate(all="ignore"), pytest.raises(CsvmError, match="overflow"):
         minimise_l1(design_of(matrix * 1e200), loss, logistic, 1e-3)
+
+
+@pytest.mark.parametrize("loss", [Logistic(), SquaredHinge()])
+@pytest.mark.parametrize("share", [1e-6, 0.3, 0.99])
+def test_the_least_gap_is_a_lower_bound(loss, share):
+    rng = np.random.default_rng(0)
+    margins, costs = rng.normal(2, 2, 500), rng.random(500)
+    alphas, _ = loss.derivatives(margins)
+    gap = costs @ (
+        loss.values(margins) + share * alphas * margins - loss.dual_values(share * alphas)
+    )
+    assert 0 < loss.least_gap(costs, alphas, share) <= gap * (1 + 1e-9)
+
+
+def test_the_diagonal_of_many_dense_rows():
+    rng = np.random.default_rng(0)
+    matrix, curvatures = rng.normal(size=(9000, 20)), rng.random((3, 9000))
+    expected = curvatures @ np.column_stack([matrix, np.full(9000, 2.0)]) ** 2
+    np.testing.assert_allclose(Design(DenseRows(matrix), 2.0).diagonal(curvatures), expected)

@@ -13,6 +13,7 @@ from csvm.features.step import fill_by_blocks, rows_per_block
 from csvm.rows import DenseRows, Rows, SparseRows
 
 _BLOCK_VALUES, _WAITING_VALUES = 1 << 18, 1 << 24
+_CACHED_VALUES, _FEWEST_IN_TILE = 1 << 16, 256
 _NARROW = 1500
 """BLAS forms the Hessian faster than CG inverts it, up to this width^2 for each value in a row."""
 _WIDEST_NARROW, _SMALL_WORK = 1024, 1 << 27
@@ -136,9 +137,18 @@ class Design:
     def diagonal(self, curvatures: np.ndarray) -> np.ndarray:
         """The diagonal of X' D X."""
 
+        def part(rows: Rows, per_row: np.ndarray) -> np.ndarray:
+            squares = replace(rows, values=np.square(rows.values, dtype=float))
+            return self._back(squares, in_lanes(per_row), 2)
+
         def term(at: slice, block: Rows) -> np.ndarray:
-            squares = replace(block, values=np.square(block.values, dtype=float))
-            return self._back(squares, in_lanes(curvatures[:, at]), 2)
+            size = max(_CACHED_VALUES // self.width, _FEWEST_IN_TILE)
+            if isinstance(block, SparseRows) or len(block) <= size:
+                return part(block, curvatures[:, at])
+            tiles = (
+                part(block[some], curvatures[:, at][:, some]) for some in spans(len(block), size)
+            )
+            return reduce(operator.iadd, tiles)
 
         return self._sum(term)[: len(curvatures)]
 

@@ -159,8 +159,13 @@ class _Problem:
     def assess(self, gradient: np.ndarray) -> bool:
         """Whether the problem is solved. Also chooses the next working set."""
         sizes, free = abs(gradient), self.job.design.free_bias
-        feasible = self.alphas / sizes[: len(sizes) - free].max(initial=1)
-        gap = self.objective - self.total(self.loss.dual_values, feasible)
+        largest, tolerance = sizes[: len(sizes) - free].max(initial=1), self.job.tolerance
+        settled = self.gain <= tolerance * self.objective
+        dear = self.job.design.rows.values.size > _CHEAP_VALUES
+        allowed = max(tolerance**0.5 / 4 * (settled and dear), tolerance) * self.objective
+        gap = self.loss.least_gap(self.costs, self.alphas, 1 / largest)
+        if not allowed < gap < np.inf:  # Otherwise the bound settles it, without logarithms.
+            gap = self.objective - self.total(self.loss.dual_values, self.alphas / largest)
         if free:  # Its constraint is not met exactly. This is the effect to first order.
             gap += sizes[-1] * (1 + 2 * abs(self.w[-1]))
             sizes[-1] = np.inf
@@ -172,12 +177,8 @@ class _Problem:
         if len(chosen) > (size := used + max(used, _FEWEST_NEW)):
             chosen = np.sort(chosen[np.argpartition(sizes[chosen], -size)[-size:]])
         self.chosen, self.gradient = chosen, gradient[chosen]
-        tolerance = self.job.tolerance
-        settled = self.gain <= tolerance * self.objective
-        dear = self.job.design.rows.values.size > _CHEAP_VALUES
-        allowed = tolerance**0.5 / 4 if settled and dear else tolerance
         stalled = self.gain <= ROUNDING * self.objective or not len(chosen)
-        return bool(gap <= max(allowed, tolerance) * self.objective or stalled)
+        return bool(gap <= allowed or stalled)
 
     def sampled_curvatures(self) -> np.ndarray:
         """Right on average. Few rows have much curvature, and the rest are mostly left out."""

@@ -15,6 +15,9 @@ class MarginLoss(Protocol):
     def dual_values(self, alphas: np.ndarray) -> np.ndarray:
         """The least of loss(m) + a m over all m."""
 
+    def least_gap(self, costs: np.ndarray, alphas: np.ndarray, share: float) -> float:
+        """A cheap lower bound on the duality gap, where only this share of a is feasible."""
+
 
 class Logistic:
     """log(1 + exp(-m))."""
@@ -29,6 +32,10 @@ class Logistic:
     def dual_values(self, alphas: np.ndarray) -> np.ndarray:
         return -alphas * np.log(alphas + 1e-300) - (1 - alphas) * np.log(1 - alphas + 1e-300)
 
+    def least_gap(self, costs: np.ndarray, alphas: np.ndarray, share: float) -> float:
+        # One of the two terms, neither negative, in the divergence of share * a from a.
+        return float(costs @ alphas * (1 - share + share * np.log(share + 1e-300)))
+
 
 class SquaredHinge:
     """max(0, 1 - m)^2."""
@@ -41,3 +48,6 @@ class SquaredHinge:
 
     def dual_values(self, alphas: np.ndarray) -> np.ndarray:
         return alphas - np.square(alphas) / 4
+
+    def least_gap(self, costs: np.ndarray, alphas: np.ndarray, share: float) -> float:
+        return float(costs @ np.square(alphas) * (1 - share) ** 2 / 4)
