@@ -43,7 +43,10 @@ class Trend(Stored):
             gram[doubted[led]] = gram[:, doubted[led]] = products[doubted[led]] = 0
             slopes, clear = _lines(gram, products, targets)
             clear[doubted[led]] = clear[leaders[led]]  # Held to the range, with no slope.
-        clear &= abs(slopes) * units.std(axis=0) < _STEEPEST * targets.std()
+        # Steep lines go on only if they cancel each other, as a start's and an end's do.
+        most = _STEEPEST * targets.std()
+        if (units @ (slopes * (even & clear))).std() > most:
+            clear &= abs(slopes) * units.std(axis=0) < most
         with np.errstate(all="ignore"):
             slopes = slopes / 2 / spans
         kept = np.flatnonzero(even & clear & np.isfinite(slopes))
