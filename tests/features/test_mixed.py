@@ -121,3 +121,11 @@ def test_columns_are_divided_and_rows_are_scaled_as_in_training(make, counts, re
         assert_allclose(again.rare.to_array(float), seen.rare.to_array(float), atol=1e-5)
     widths = dense + bool(dense), matrix.any(axis=0).sum() - dense
     assert scaling.check(matrix.shape[1] + 1) == (seen.dense.width, seen.rare.width) == widths
+
+
+def test_hashed_words_are_not_taken_for_numbers_by_their_signs():
+    rng = np.random.default_rng(0)
+    odds = rng.integers(10, 200, (1500, 1)) / np.arange(1, 4001) / 8
+    counts = rng.poisson(odds) * rng.choice([-1.0, 1.0], 4000)
+    scaling, _ = MixedScaling.fit(raw(counts), np.arange(1500), np.ones(1500), None)
+    assert len(scaling.columns) == 0

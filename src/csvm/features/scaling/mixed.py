@@ -168,4 +168,5 @@ def _are_numbers(sample: SparseRows, common: Columns, lengths: np.ndarray) -> np
     correlations = ranks[:, -1] @ ranks[:, :-1] / (ranks[:, -1] @ ranks[:, -1])
     varied = (tenth > 0) & (sizes[len(sizes) // 4] < sizes[3 * len(sizes) // 4])
     unrelated = abs(correlations) < 3 / np.sqrt(len(values))
-    return (values < 0).any(axis=0) | (half > 32 * others[len(others) // 2]) | (varied & unrelated)
+    signed = (values < 0).any(axis=0) & (np.mean(sample.values < 0) < 0.25)  # Hashed words are too.
+    return signed | (half > 32 * others[len(others) // 2]) | (varied & unrelated)
