@@ -4,6 +4,9 @@ reordered = ['-fassociative-math', '-fno-signed-zeros', '-fno-trapping-math', '-
 # Decimal conversion relies on every operation being rounded as written.
 as_written = ['-ffp-contract=off']
 
+# For loops that get one array as two types. Elsewhere it would stop sums of rows from vectorising.
+aliased = ['-fno-strict-aliasing']
+
 # module: [its flags, whether wider vectors pay]
 modules = {
   'cholesky': [reordered, true],
@@ -20,7 +23,7 @@ modules = {
   'scaling': [reordered, true],
   'scanner': [as_written, false],
   'shuffle': [[], false],
-  'smo': [reordered, true],
+  'smo': [reordered + aliased, true],
   'trees': [reordered, true],
   'votes': [reordered, false],
 }
@@ -36,7 +39,7 @@ headers = run_command(
 ).stdout().strip().splitlines()
 
 common = ['-DENABLE_PYTHON_MODULE', '-D__PYTHRAN__=3', '-DPYTHRAN_BLAS_NONE']
-common += cpp.get_supported_arguments('-w', '-fno-strict-aliasing', '-fwrapv')
+common += cpp.get_supported_arguments('-w', '-fwrapv')
 foreach folder : headers
   common += '-I' + folder
 endforeach
