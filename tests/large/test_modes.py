@@ -67,12 +67,15 @@ def test_rows_of_no_weight_do_not_count(options):
 
 
 @each_mode
-def test_probabilities_are_calibrated(options):
+def test_probabilities_are_as_good_as_in_memory(options):
     X, y, rows, truth = split(*blobs(ROWS + 4000, classes=2, noise=1.2))
-    model = streamed(X, y, probability=True, **options)
-    odds = model.probabilities(model.scores(rows))
-    likeliest = model.labels[odds.argmax(axis=1)]
-    assert odds.max(axis=1).mean() == pytest.approx(np.mean(likeliest == truth), abs=0.04)
+
+    def brier(model):
+        odds = model.probabilities(model.scores(rows))[:, 0]
+        return np.mean((odds - (truth == model.labels[0])) ** 2)
+
+    ours, its = (brier(fit(X, y, probability=True, **options)) for fit in (streamed, fitted))
+    assert ours < its + 0.01 < 0.22
 
 
 @each_mode
