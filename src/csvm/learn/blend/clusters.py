@@ -38,9 +38,7 @@ def fit_linear(task: Task) -> Candidate:
     words, given = not task.dense.width and task.rare.width > task.size, task.settings.asked.C
     # Text is nearly separable, so C matters little and two passes all but settle the score.
     fits = _Fits(task, None, None, 2 if words and task.effort == 1 else TRIAL_PASSES)
-    searched = not given and (
-        task.effort > 1 or (len(task.rare.values) > 2 * len(task) and not words)
-    )
+    searched = not given and (task.effort > 1 or _has_many_levels(task))
     cost = walk(COSTS, lambda C: fits.loss(C, 0)) if searched else given or 1
     return fits.candidate("linear", cost, 0)
 
@@ -120,7 +118,7 @@ class _Fits:
         self.tried.clear()
 
         def finish(weight: float) -> Finished:
-            tolerance = self.task.settings.asked.tol or TOLERANCE
+            tolerance = _tolerance(self.task)
             # A shorter trial's duals would save no pass.
             start = duals if len(duals) and self.passes == TRIAL_PASSES else None
             return self.finished(self._solve(cost, lam, np.zeros(0, int), tolerance, PASSES, start))
@@ -176,6 +174,17 @@ class _Fits:
         return LinearMachine(weights, solution.intercepts, self.clusters, local)
 
 
+def _has_many_levels(task: Task) -> bool:
+    """Whether rows have several rare entries, which are not words."""
+    words = not task.dense.width and task.rare.width > task.size
+    return len(task.rare.values) > 2 * len(task) and not words
+
+
+def _tolerance(task: Task) -> float:
+    """Of a last fit. What many levels explain is small beside the noise, and so beside the gap."""
+    return task.settings.asked.tol or TOLERANCE / (10 if _has_many_levels(task) else 1)
+
+
 def _terms(
     task: Task, blocks: LocalBlocks | None, cost: float, lam: float, left_out: np.ndarray
 ) -> tuple[Expanded, Loss]:
@@ -198,7 +207,7 @@ def _on_whole(
     """Its parameters stay: as a prior, they suit any number of rows."""
     return_freed_memory()
     fits = (space and _clustered(task, space)) or _Fits(task, None, None, 0)
-    tolerance, held_out = task.settings.asked.tol or TOLERANCE, task.held_out
+    tolerance, held_out = _tolerance(task), task.held_out
 
     @cache
     def solution(hiding: bool) -> Solution:
