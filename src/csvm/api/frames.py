@@ -57,4 +57,6 @@ def new_rows(X: Any, encoding: Encoding) -> Rows | None:
     if not is_frame(X):
         raise CsvmError("the model was trained on a table, so X must be a data frame.")
     sheet = sheet_of(X)
-    return Encoder(encoding, sheet.header).encode(sheet)[0]
+    rows = (encoder := Encoder(encoding, sheet.header)).encode(sheet)[0]
+    encoder.warn_of_strangers()
+    return rows

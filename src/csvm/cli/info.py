@@ -32,7 +32,7 @@ from csvm.files.data import Table, read_blocks
 from csvm.files.model_file import PICKLE_START, read_model
 from csvm.files.parts import tag_of
 from csvm.files.sample import NumberCounts, RowSample
-from csvm.files.streams import STANDARD_STREAM, holds_table, reading
+from csvm.files.streams import STANDARD_STREAM, check_inputs, holds_table, reading
 from csvm.learn.options import spell
 from csvm.learn.quantity import is_quantity
 from csvm.model.blend import Blend
@@ -91,6 +91,7 @@ def command(
     if data_file:
         if roles["ignore"] or roles["categories"]:
             raise CsvmError("--importance reads a table as its model does. Give only --label.")
+        check_inputs([data_file, file])
         model, label = read_model(file), "" if no_labels else roles["label"]
         with using_cores(None), progress_bars(quiet=False):
             source = NewRows(data_file, model, label, id_column="", room=LOOKING_ROOM)

@@ -15,7 +15,7 @@ from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
 from csvm.cli.tabular.reading import LOOKING_ROOM, NewRows
 from csvm.files.model_file import read_model
-from csvm.files.streams import check_outputs, writing
+from csvm.files.streams import check_inputs, check_outputs, writing
 from csvm.model.model import Model
 lazy from csvm.api.explaining.columns import columns_of
 lazy from csvm.api.explaining.page import report_page
@@ -72,6 +72,7 @@ def command(
     kind = os.path.splitext(picture)[1][1:].lower()
     if kind not in _FORMATS:
         raise CsvmError(f"can't tell how to draw {picture}. End its name in .png, .svg or .pdf.")
+    check_inputs([*inputs, trials])
     check_outputs([picture], [*inputs, trials])
     require_extra("plot", "matplotlib", "csvm-plot")
 

@@ -21,6 +21,7 @@ from csvm.files.data import Table
 from csvm.files.model_file import read_model
 from csvm.files.streams import (
     STANDARD_STREAM,
+    check_inputs,
     check_outputs,
     input_name,
     is_standard_output,
@@ -133,6 +134,7 @@ def command(
         raise CsvmError("--score and --report need labels, so they do not go with --no-labels.")
     if as_json and is_standard_output(output_file):
         raise CsvmError("--json needs standard output to itself. Write the predictions to a file.")
+    check_inputs([test_file, model_file])
     check_outputs([output_file], [test_file, model_file])
     model = read_model(model_file)
     _check_request(model, model_file, bool(probability), metrics)

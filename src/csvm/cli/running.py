@@ -96,7 +96,8 @@ def _status_of(command: click.Command, arguments: list[str]) -> int:
         click.echo(bare.format_message())
         return 1
     except click.UsageError as error:
-        message = f"{error.format_message()} See {name} --help."
+        cause = error.format_message()
+        message = f"{cause}{'' if cause.endswith(('.', '?', '?)')) else '.'} See {name} --help."
     except TooLarge as error:
         message = f"{error.cause} {_way_out(command, error.way_out)}"
     except CsvmError as error:

@@ -21,7 +21,14 @@ from csvm.files.data import Table, read_blocks
 from csvm.files.output import prediction_lines
 from csvm.files.printing import ENTRY_BYTES, RowPrinter, write_pieces
 from csvm.files.spool import Spool, can_reread
-from csvm.files.streams import STANDARD_STREAM, check_outputs, input_name, together, writing
+from csvm.files.streams import (
+    STANDARD_STREAM,
+    check_inputs,
+    check_outputs,
+    input_name,
+    together,
+    writing,
+)
 from csvm.files.text.range_file import read_ranges, write_ranges
 
 DIGITS = 6
@@ -79,6 +86,7 @@ def command(
             raise CsvmError(f"inconsistent lower/upper specification: {flags} must ascend.")
     if save is not None and restore is not None:
         raise CsvmError("cannot use -r and -s simultaneously.")
+    check_inputs([data_file, restore])
     check_outputs([output, save], [data_file, restore], for_rows=output)
 
     with (

@@ -32,6 +32,7 @@ from csvm.files.data import Table, WeightFile, read_tables
 from csvm.files.model_file import write_model
 from csvm.files.streams import (
     STANDARD_STREAM,
+    check_inputs,
     check_outputs,
     holds_table,
     is_standard_output,
@@ -184,6 +185,7 @@ def command(
     model_file = None if validating else model_file or _default_model_name(training_file)
     range_file = text_models.range_file(options, str(model_file)) if text_model else None
     outputs = [model_file, range_file, predictions, trials]
+    check_inputs([training_file, weight_file])
     check_outputs(outputs, [training_file, weight_file])
     if not loops.is_compiled("linear"):
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
@@ -199,6 +201,7 @@ def command(
         stack.enter_context(using_cores(options.jobs, options.scheduler))
         stack.enter_context(progress_bars(quiet))
         bound, fitted = stack.enter_context(bound_of(options, is_table)), None
+        weights = WeightFile(weight_file) if weight_file else None
         if is_table:
             roles = label, id_column, ignore, categories
             tables, fitted = stream_for_training(
@@ -207,7 +210,6 @@ def command(
             options = _weighted(tabular.with_task(options, fitted), class_weights, fitted)
         else:
             tables = _read(training_file, no_labels, bound.held_bytes)
-        weights = WeightFile(weight_file) if weight_file else None
         groups = _groups if group_by_qid else None
         intake = stack.enter_context(taken_in(tables, options, bound, weights, groups, obstacle))
         problem, options = intake.problem, intake.options

@@ -13,6 +13,7 @@ import numpy as np
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.progress import stage
 from csvm.files.arrival import can_wait, chunks
+from csvm.files.faults import WEIGHT_FORM, Explainer, explain, explain_weight
 from csvm.files.streams import input_name, reading
 from csvm.files.table import Table, TableBuilder
 
@@ -47,11 +48,16 @@ def read_blocks(
 
 
 def _tables(
-    path: str, labelled: bool, label: str | None, most_bytes: float, promptly: bool = False
+    path: str,
+    labelled: bool,
+    label: str | None,
+    most_bytes: float,
+    promptly: bool = False,
+    explain: Explainer = explain,
 ) -> Iterator[Table]:
     with reading(path) as stream, stage(label) as advance:
         status, done = os.fstat(stream.fileno()), 0.0
-        builder = TableBuilder(input_name(path), labelled)
+        builder = TableBuilder(input_name(path), labelled, explain)
         cut = _cut_as_it_comes if promptly and can_wait(stream) else _cut_at_line_ends
         for texts in cut(stream):
             if not texts:
@@ -74,19 +80,26 @@ class WeightFile:
     """One weight for each row, read as the rows are: a data file whose rows are a label alone."""
 
     def __init__(self, path: str) -> None:
-        self._name, self._tables = input_name(path), _tables(path, True, None, 0)
+        self._name, self._blocks = input_name(path), self._checked(path)
         self._left, self._wanted, self._read = np.zeros(0), 0, 0
+        if os.path.isfile(path):  # A fault is then told before the rows are read. A pipe may wait.
+            self._blocks = chain([next(self._blocks)], self._blocks)
+
+    @staticmethod
+    def _checked(path: str) -> Iterator[Table]:
+        for table in _tables(path, True, None, 0, explain=explain_weight):
+            with table.naming_lines():
+                for row in np.flatnonzero(np.diff(table.rows.starts) | (table.qids >= 0))[:1]:
+                    raise RowError(row, WEIGHT_FORM)
+                for row in np.flatnonzero(table.labels < 0)[:1]:
+                    raise RowError(row, f"the weight {table.labels[row]:g} is negative")
+            yield table
 
     def __call__(self, count: int) -> np.ndarray:
         """The next weights. A count of 0 says that the rows have ended."""
         self._wanted += count
         parts = [self._left]
-        while (self._read < self._wanted or not count) and (table := next(self._tables, None)):
-            with table.naming_lines():
-                for row in np.flatnonzero(np.diff(table.rows.starts) | (table.qids >= 0))[:1]:
-                    raise RowError(row, "a weight file holds one number on each line")
-                for row in np.flatnonzero(table.labels < 0)[:1]:
-                    raise RowError(row, f"the weight {table.labels[row]:g} is negative")
+        while (self._read < self._wanted or not count) and (table := next(self._blocks, None)):
             parts += [table.labels] if count else []
             self._read += len(table)
         if not count and self._read != self._wanted:

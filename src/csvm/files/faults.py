@@ -1,9 +1,14 @@
 """Say why the scanner stopped at a word."""
 
 import re
+from collections.abc import Callable
+
+Explainer = Callable[[bytes, bytes, bool], str]
 
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NOT_FINITE = r"(?i)[+-]?(nan|inf|infinity)"
+_DECIMAL_COMMA = r"[+-]?[0-9]*,[0-9]+"
+WEIGHT_FORM = "a weight file holds one number on each line"
 _ROW_FORM = "A row is 'label index:value ...'"
 _SHOWN = 40
 
@@ -15,11 +20,9 @@ def quoted(word: str) -> str:
 
 def explain(before: bytes, rest: bytes, labelled: bool) -> str:
     """The cause of a fault, from its line's text `before` the faulty word and from there on."""
-    if not before and rest.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
-        return "this is compressed data. Decompress it, or end its name in .gz, .bz2 or .xz"
-    if b"\0" in rest[:4] or rest.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "this is UTF-16 or binary data. Save the file as ASCII or UTF-8 text"
-    words = re.split(r"[ \t]+", re.split(r"[#\r\n]", rest.decode("latin-1"))[0])
+    if cause := _explain_bytes(before, rest):
+        return cause
+    words = _words(rest)
     word, opens_line = words[0], not before.strip()
     if not word:
         return "the line is blank. Without labels it could be a row of zeros: write 1:0 for one"
@@ -32,11 +35,35 @@ def explain(before: bytes, rest: bytes, labelled: bool) -> str:
     return f"{quoted(word)} has no colon between an index and a value. {_ROW_FORM}"
 
 
+def explain_weight(before: bytes, rest: bytes, labelled: bool) -> str:
+    """Likewise for a weight file."""
+    if (cause := _explain_bytes(before, rest)) or before.strip():
+        return cause or WEIGHT_FORM
+    if re.fullmatch(_DECIMAL_COMMA, word := _words(rest)[0]):
+        return f"the weight {quoted(word)} has a decimal comma. Use a point"
+    return f"{quoted(word)} is not a finite number, and {WEIGHT_FORM}, with no header"
+
+
+def _words(rest: bytes) -> list[str]:
+    return re.split(r"[ \t]+", re.split(r"[#\r\n]", rest.decode("latin-1"))[0])
+
+
+def _explain_bytes(before: bytes, rest: bytes) -> str | None:
+    if not before and rest.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return "this is compressed data. Decompress it, or end its name in .gz, .bz2 or .xz"
+    if b"\0" in rest[:4] or rest.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "this is UTF-16 or binary data. Save the file as ASCII or UTF-8 text"
+    return None
+
+
 def _explain_label(word: str) -> str:
     if word in ("svm_type", "solver_type") or word.startswith("\x80"):
         return "this is a model file, not a data file. Check the order of the arguments"
     if re.match(r"([0-9]+|qid):", word):
-        return "the row has no label. To predict rows without labels, use csvm-predict --no-labels"
+        return (
+            "the row has no label. If none has, csvm-predict, csvm-info and one-class training "
+            "take --no-labels"
+        )
     if re.fullmatch(_NOT_FINITE, word):
         return f"the label {quoted(word)} is not a finite number"
     if re.match(_NUMBER + "[,;]", word):
@@ -68,6 +95,6 @@ def _explain_entry(word: str, following: str) -> str:
         return f"index {index} has no value after its colon"
     if re.fullmatch(_NOT_FINITE, value):
         return f"the value {quoted(value)} of index {index} is not a finite number"
-    if re.fullmatch(r"[+-]?[0-9]*,[0-9]+", value):
+    if re.fullmatch(_DECIMAL_COMMA, value):
         return f"the value {quoted(value)} of index {index} has a decimal comma. Use a point"
     return f"the value {quoted(value)} of index {index} is not a number"

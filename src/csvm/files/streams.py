@@ -143,6 +143,11 @@ def holds_table(path: str) -> bool:
     return any(re.search(cells, line) for line in lines[: 50 if table_suffix(path) else 1])
 
 
+def opens_like_rows(path: str) -> bool:
+    """Whether a file starts as one in LIBSVM's format does."""
+    return _opens_like_rows(_head(path))
+
+
 def _opens_like_rows(head: bytes) -> bool:
     first = re.sub(rb"#[^\r\n]*", b"", head).lstrip()
     return bool(re.match(rb"([-+.,\deE]+\s+)?(\d+|qid):", first))
@@ -166,6 +171,17 @@ def _check_output(path: str, rows: bool) -> None:
         raise CsvmError(
             f"{path} is a data file, and would be overwritten. Check the order of the arguments."
         )
+
+
+def check_inputs(inputs: list[str | None]) -> None:
+    """Refuse, before any is read, an input that is missing or shares standard input."""
+    if inputs.count(STANDARD_STREAM) > 1:
+        raise CsvmError("standard input is named for two inputs. Put one of them in a file.")
+    for path in inputs:
+        # Opening a pipe would wait for its writer.
+        if path and path != STANDARD_STREAM and (os.path.isdir(path) or not _is_special(path)):
+            with reading(path):
+                pass
 
 
 def check_outputs(

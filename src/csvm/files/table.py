@@ -13,7 +13,7 @@ import numpy as np
 from csvm import loops
 from csvm.base.errors import CsvmError, RowError
 from csvm.base.parallel import spans, thread_map
-from csvm.files.faults import explain, quoted
+from csvm.files.faults import Explainer, explain, quoted
 from csvm.rows import SparseRows, stack_sparse, starts_from
 from csvm.tables.encoding import Encoding
 
@@ -109,8 +109,8 @@ class TableBuilder:
     Touching new memory costs about as much as scanning, so entries are written only once.
     """
 
-    def __init__(self, name: str, labelled: bool) -> None:
-        self.name, self.labelled = name, labelled
+    def __init__(self, name: str, labelled: bool, explain: Explainer) -> None:
+        self.name, self.labelled, self._explain = name, labelled, explain
         self.next_line, self.tables_taken = 1, 0
         self._clear()
 
@@ -143,7 +143,8 @@ class TableBuilder:
         def scan(number: int) -> Piece:
             room = slice(places[number], places[number + 1])
             indices, values = self._indices[room], self._values[room]
-            return _scan(texts[number], self.labelled, most_rows[number], indices, values)
+            text, count = texts[number], most_rows[number]
+            return _scan(text, self.labelled, count, indices, values, self._explain)
 
         for piece in thread_map(scan, range(len(texts))):
             if piece.fault:
@@ -202,12 +203,17 @@ def scan_text(text: np.ndarray, labelled: bool = True) -> Piece:
     """Scan a few whole lines into arrays of their own."""
     most_rows, most_entries = _loops.count_marks(text)
     return _scan(
-        text, labelled, most_rows, np.empty(most_entries, np.int32), np.empty(most_entries)
+        text, labelled, most_rows, np.empty(most_entries, np.int32), np.empty(most_entries), explain
     )
 
 
 def _scan(
-    text: np.ndarray, labelled: bool, most_rows: int, indices: np.ndarray, values: np.ndarray
+    text: np.ndarray,
+    labelled: bool,
+    most_rows: int,
+    indices: np.ndarray,
+    values: np.ndarray,
+    explain: Explainer,
 ) -> Piece:
     labels, starts = np.empty(most_rows), np.empty(most_rows + 1, np.int64)
     qids, lines = np.empty(most_rows, np.int64), np.empty(most_rows, np.int64)

@@ -128,14 +128,19 @@ def read_table_blocks(
     promptly: bool = False,
     room: float = math.inf,
     doing: str = "Predicting",
+    needs_label: bool = False,
 ) -> Iterator[Table]:
     """New rows for a model, a block at a time. A label that is blank or absent is NaN."""
-    wanted = [field.name for field in encoding.fields] + [encoding.id] * bool(encoding.id)
+    wanted = [field.name for field in encoding.fields] + [encoding.label] * needs_label
     encoder = None
     for sheet in _sheets(path, wanted, doing, promptly, _left_of(room)):
         header = sheet.header
         if not encoder:
             label, id_at = header.find(encoding.label), header.find(encoding.id)
+            if encoding.id and id_at is None:
+                raise CsvmError(
+                    f"{header.lacks([encoding.id])} Name the ids in --id, or give --id '' for none."
+                )
             numeric = label is not None and not classes
             encoder = Encoder(encoding, header, Field(encoding.label, NUMBER) if numeric else None)
         with sheet.naming_lines():
@@ -148,6 +153,8 @@ def read_table_blocks(
         )
         table.ids = None if id_at is None else sheet.columns[id_at].texts()
         yield table
+    if encoder:
+        encoder.warn_of_strangers()
 
 
 def column_names(path: str) -> list[str]:

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from csvm.base.errors import CsvmError
+from csvm.base.errors import CsvmError, warn
 from csvm.base.parallel import spans, thread_map
 from csvm.rows import SparseRows, stack_sparse
 from csvm.tables.cells import Cells
 from csvm.tables.encoding import CATEGORY, DATE, Encoding, Field
-from csvm.tables.sheet import Header, Sheet
+from csvm.tables.sheet import Header, Sheet, listed
 from csvm.tables.spelling import level_of
 from csvm.tables.values import ValueReader
 
 _BLOCK_CELLS = 1 << 17
+_LEAST_STRANGE = 20  # Fewer rows may all be new by chance.
 _DAYS_A_YEAR = 365.2425
 
 
@@ -30,12 +31,17 @@ class Encoder:
         self._valued = [at for at, field in enumerate(fields) if field.kind != CATEGORY]
         valued = [fields[at] for at in self._valued]
         self._read_from = [self._positions[at] for at in self._valued]
+        advice = [" Correct it, or leave the cell blank."] * len(valued)
         if target:
             valued.append(target)
+            advice.append(" The model's labels are numbers: correct it, or leave the cell blank.")
             self._read_from += header.positions([target.name])
         if header.separator != encoding.separator:  # Another program wrote it, perhaps abroad.
             valued = [one if one.kind == DATE else replace(one, convention=None) for one in valued]
-        self._reader = ValueReader(valued, header.separator)
+        self._reader = ValueReader(valued, header.separator, advice)
+        # The fields that no cell has yet given anything that training saw.
+        self._strange = {at for at, field in enumerate(fields) if not field.marks_blanks}
+        self._source, self._rows = header.source, 0
 
     def knows(self, position: int, text: str) -> bool:
         """Whether a cell of the table's column at `position` is a level that training saw."""
@@ -48,8 +54,26 @@ class Encoder:
         """The raw rows, and the target's values if there is one."""
         read = self._reader.read([sheet.columns[at] for at in self._read_from], len(sheet))
         values = dict(zip(self._valued, read, strict=False))
-        rows = self.layout.rows([sheet.columns[at] for at in self._positions], values, len(sheet))
+        columns = [sheet.columns[at] for at in self._positions]
+        self._rows += len(sheet)
+        self._strange = {
+            at
+            for at in self._strange
+            if (
+                np.isnan(values[at]) if at in values else self.layout.levels(at, columns[at]) == 0
+            ).all()
+        }
+        rows = self.layout.rows(columns, values, len(sheet))
         return rows, read[-1] if len(read) > len(values) else None
+
+    def warn_of_strangers(self) -> None:
+        """One blank or new level is harmless, but a whole column of them was lost or recoded."""
+        if self._strange and self._rows >= _LEAST_STRANGE:
+            names = listed([self.layout.fields[at].name for at in sorted(self._strange)])
+            warn(
+                f"{self._source} has only blanks, or words that training never saw, in column "
+                f"{names}. The model predicts without it."
+            )
 
 
 class Layout:
@@ -88,13 +112,13 @@ class Layout:
         self, columns: Sequence[Cells], values: dict[int, np.ndarray], count: int
     ) -> SparseRows:
         """`columns` has each field's cells, and `values` the numbers of all but the categories."""
-        levels = {at: self._level_indices(at, columns[at]) for at in self.index_of}
+        levels = {at: self.levels(at, columns[at]) for at in self.index_of}
         if count * len(self._indices) <= _BLOCK_CELLS:
             return self._block(values, levels, slice(0, count))
         blocks = spans(count, _BLOCK_CELLS // len(self._indices))
         return stack_sparse(thread_map(lambda span: self._block(values, levels, span), blocks))
 
-    def _level_indices(self, at: int, cells: Cells) -> np.ndarray:
+    def levels(self, at: int, cells: Cells) -> np.ndarray:
         """0 for a level that training never saw, which then sets no feature."""
         (texts, codes), index_of = cells.distinct, self.index_of[at]
         found = [index_of.get(text) or index_of.get(level_of(text), 0) for text in texts]

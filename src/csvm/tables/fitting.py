@@ -18,6 +18,8 @@ from csvm.tables.survey import Column, Source, Survey
 
 _ADVICE = " Correct it, or name the column in --categories or --ignore."
 _FRAME_ADVICE = ' Correct it, or convert the column with astype("category").'
+_TARGET_ADVICE = " A regression predicts numbers: correct it, remove the row, or leave out -s."
+_CLASS_ADVICE = " Correct it, remove the row, or if it is a class, add the label to --categories."
 _DISTINCT_IN_IDS = 0.95
 
 
@@ -57,16 +59,22 @@ class Fitting:
         with closing(source.blocks()) as blocks:
             first = next(blocks)
         header, label, used = first.header, *_positions(first, roles)
+        if from_file and kinds.is_row(header.names):
+            warn(
+                f"the header of {header.source} is mostly numbers. If it is a row, add names above."
+            )
         self._label, self._forced = label, set(header.positions(roles.categories))
+        advice = _ADVICE if from_file else _FRAME_ADVICE
         columns = {
-            at: Column(Field(header.names[at], CATEGORY), at == label, at in self._forced)
+            at: Column(Field(header.names[at], CATEGORY), at == label, at in self._forced, advice)
             for at in (used if label is None else [*used, label])
         }
-        if label is not None and roles.regression:
-            columns[label].field.kind, columns[label].fixed = NUMBER, True
+        if label is not None:
+            columns[label].advice = _TARGET_ADVICE if roles.regression else _CLASS_ADVICE
+            if roles.regression:
+                columns[label].field.kind, columns[label].fixed = NUMBER, True
         self._plain = {at for at in columns if not (at in self._forced or first.columns[at].kind)}
-        advice = _ADVICE if from_file else _FRAME_ADVICE
-        self._survey = survey = Survey(source, first, columns, advice, from_file)
+        self._survey = survey = Survey(source, first, columns, from_file)
         del first
         survey.run()
         for at in columns:
@@ -111,7 +119,7 @@ class Fitting:
             raise RowError(
                 self._survey.line_of(at, text),
                 f"column {shown(column.field.name)} has {shown(text)}, a number with a unit. "
-                f"Take {shown(unit)} out of the cells.{self._survey.advice}",
+                f"Take {shown(unit)} out of the cells.{column.advice}",
             )
 
     def _settle(self, at: int) -> int:

@@ -97,6 +97,15 @@ def are_serial_dates(values: np.ndarray) -> bool:
     return bool(within.all() and len(np.unique(sample[sample % 10 != 0])) > _MOST_WITH_UNITS)
 
 
+def is_row(names: list[str]) -> bool:
+    """Whether a header is mostly numbers, and not in order, as years or wavelengths would be."""
+    values = np.array([min(READINGS[NUMBER](name)) for name in names])
+    steps = np.diff(values := values[np.isfinite(values)])
+    in_order = (steps == 1).all() or (len(steps) > 1 and (steps == steps[0]).all() and steps[0])
+    in_order = in_order or (len(steps) > 4 and abs(np.sign(steps).sum()) == len(steps))
+    return 2 * len(values) > len(names) and not in_order
+
+
 def refuse_total(sheet: Sheet, is_usual: Callable[[int, str], bool]) -> None:
     """Refuse a last row that opens with a word such as Total, unless its column often does."""
     last = len(sheet) - 1

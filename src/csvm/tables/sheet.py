@@ -43,10 +43,11 @@ class Header:
         """Where the named columns are. Any that are missing are refused."""
         found = [self.find(name) for name in names]
         if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
-            raise CsvmError(
-                f"{self.source} has no column {listed(missing)}. It has {listed(self.names)}."
-            )
+            raise CsvmError(self.lacks(missing))
         return [at for at in found if at is not None]
+
+    def lacks(self, names: Sequence[str]) -> str:
+        return f"{self.source} has no column {listed(names)}. It has {listed(self.names)}."
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:

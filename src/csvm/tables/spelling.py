@@ -14,6 +14,9 @@ from numbers import Real
 Readings = tuple[float, float]
 INVALID = math.inf
 BLANKS = frozenset({"", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?"})
+ERRORS = frozenset(
+    {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!"}
+)
 FLAGS = {"yes": 1.0, "y": 1.0, "t": 1.0, "1": 1.0, "no": 0.0, "n": 0.0, "f": 0.0, "0": 0.0}
 CURRENCY = re.compile("[$€£¥₹₩₽]")
 GROUPED_ONCE = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"

@@ -20,7 +20,7 @@ from csvm.tables import kinds
 from csvm.tables.cells import Cells
 from csvm.tables.encoding import CATEGORY, FLAG, NUMBER, Field
 from csvm.tables.sheet import Sheet
-from csvm.tables.spelling import folded, level_of
+from csvm.tables.spelling import ERRORS, folded, level_of
 from csvm.tables.summaries import Numbers, TextCounts, add_sums, refuse_sums, scattered
 from csvm.tables.values import ValueReader, misfits, refuse_cell
 
@@ -44,6 +44,7 @@ class Column:
     field: Field
     is_label: bool = False
     fixed: bool = False  # The user or the source has given its type.
+    advice: str = ""  # What to do about a cell of another type.
     texts: TextCounts | None = None  # Unless it has plainly been numbers or dates.
     numbers: Numbers | None = None  # Unless it is a category.
     currency: str = ""
@@ -82,10 +83,10 @@ class Survey:
     """`columns` are by position, with any label last."""
 
     def __init__(
-        self, source: Source, first: Sheet, columns: dict[int, Column], advice: str, from_file: bool
+        self, source: Source, first: Sheet, columns: dict[int, Column], from_file: bool
     ) -> None:
         self.source, self.header, self.columns = source, first.header, columns
-        self.advice, self.from_file = advice, from_file
+        self.from_file = from_file
         self.rows, self._unlabelled = 0, list[RowError]()
         self._values: dict[int, np.ndarray] = {}
         self._parse_together(first, [at for at, one in columns.items() if not one.fixed])
@@ -131,7 +132,8 @@ class Survey:
         columns, self.rows, self._unlabelled = self.columns, 0, []
         self._valued = [at for at, one in columns.items() if one.field.kind != CATEGORY]
         fields = [columns[at].field for at in self._valued]
-        self._reader = ValueReader(fields, self.header.separator, self.advice)
+        advice = [columns[at].advice for at in self._valued]
+        self._reader = ValueReader(fields, self.header.separator, advice)
         for place, at in enumerate(self._valued):
             if at in conventions:
                 self._reader.settle(place, conventions[at])
@@ -251,6 +253,9 @@ def _check_labels(sheet: Sheet, at: int, values: np.ndarray | None) -> None:
         texts, codes = cells.distinct
         levels, own = list(map(level_of, texts)), level_of(name)
         blank = np.array([not level for level in levels])[codes]
+        if not ERRORS.isdisjoint(levels):
+            row = int(np.array([level in ERRORS for level in levels])[codes].argmax())
+            refuse_cell(name, cells, row, "a formula's error. Correct it, or remove the row.")
         if own in levels:
             row = int(np.array([level == own for level in levels])[codes].argmax())
             names = enumerate(sheet.header.names)

@@ -54,8 +54,10 @@ class ValueReader:
     A column's own cells settle its convention, or else the other columns, or else the field.
     """
 
-    def __init__(self, fields: Sequence[Field], separator: str, advice: str = "") -> None:
-        self.fields, self.separator, self.advice = fields, separator, advice
+    def __init__(self, fields: Sequence[Field], separator: str, advice: Sequence[str] = ()) -> None:
+        """`advice` has, for each field, what to do about a cell of another type."""
+        self.fields, self.separator = fields, separator
+        self.advice = advice or [""] * len(fields)
         self.conventions: list[int | None] = [None] * len(fields)
         self._seen: dict[str, set[int]] = {kind: set() for kind in READINGS}
         self._borrowed: set[int] = set()  # Columns whose own cells have not shown theirs.
@@ -107,7 +109,7 @@ class ValueReader:
         first, second = _readings(field.kind, cells)
         invalid = first == INVALID, second == INVALID
         for row in np.flatnonzero(invalid[0] & invalid[1])[:1]:
-            refuse_cell(field.name, cells, row, f"which is not a {field.kind}.{self.advice}")
+            refuse_cell(field.name, cells, row, f"which is not a {field.kind}.{self.advice[at]}")
         if known is None and (invalid[0].any() or invalid[1].any()):
             known = self.settle(at, int(invalid[0].sum() > invalid[1].sum()))
         if known is None:

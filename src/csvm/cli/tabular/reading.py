@@ -15,7 +15,7 @@ lazy import pyarrow
 
 from csvm.base.errors import CsvmError
 from csvm.files.data import Table, read_blocks
-from csvm.files.streams import holds_table
+from csvm.files.streams import holds_table, opens_like_rows
 from csvm.model.model import Model
 lazy from csvm.cli.contents import class_names
 lazy from csvm.files.sample import RowSample
@@ -23,9 +23,11 @@ lazy from csvm.files.tabular import TrainingTable, column_names, read_table_bloc
 lazy from csvm.tables import classes
 lazy from csvm.tables.classes import Classes
 lazy from csvm.tables.fitting import Fitted, Roles
+lazy from csvm.tables.kinds import is_row
 
 LOOKING_ROOM = 130 << 20
 """For reading a table in csvm-info and csvm-plot."""
+_ONLY_FOR_TABLES = "--label, --id, --ignore and --categories are for tables. Leave them out."
 
 
 def table_options(command: Callable) -> Callable:
@@ -95,7 +97,19 @@ def fit_table(
 
     load_arrow(sparing=room < math.inf)
     roles = Roles(label or "", id_column or "", names(ignore), names(categories), regression)
-    return TrainingTable(path, roles, room, strict)
+    with _refusing_rows(path, _ONLY_FOR_TABLES):
+        return TrainingTable(path, roles, room, strict)
+
+
+@contextmanager
+def _refusing_rows(path: str, cause: str) -> Iterator[None]:
+    """Reword the refusal of a table that turns out to be a LIBSVM file."""
+    try:
+        yield
+    except CsvmError:
+        if not opens_like_rows(path):
+            raise
+        raise CsvmError(f"{path} is a LIBSVM-format file, and {cause}") from None
 
 
 @contextmanager
@@ -110,10 +124,17 @@ def suggesting_label(path: str) -> Iterator[None]:
 
 
 def without_label(path: str) -> CsvmError:
+    if opens_like_rows(path):
+        return CsvmError(f"{path} is a LIBSVM-format file, and {_ONLY_FOR_TABLES}")
     name = "COLUMN"
     with suppress(CsvmError, IndexError):
         load_arrow()
         names = column_names(path) if holds_table(path) else []
+        if is_row(names):
+            return CsvmError(
+                f"{path}, line 1: this is a table with no header. "
+                "Add a line of column names, and give the one to predict in --label."
+            )
         name = [name for name in names if name and name.isprintable()][-1]
     line = shlex.join([os.path.basename(sys.argv[0]), "--label", name, *sys.argv[1:]])
     return CsvmError(f"a table needs --label, with the column to predict. Run, say: {line}")
@@ -133,6 +154,7 @@ class NewRows:
         """`label` and `id_column` replace the model's. Empty, they mean that there is none."""
         self.path, self.encoding, self._room = path, model.encoding, room
         self.classes: Classes | None = None
+        self._needs_label = bool(label)
         if (
             self.encoding
             and self.encoding.positional
@@ -168,10 +190,12 @@ class NewRows:
     ) -> Iterator[Table]:
         """`promptly`: rows from a pipe are passed on as soon as they arrive."""
         if self.encoding:
-            for table in read_table_blocks(
-                self.path, self.encoding, self.classes, promptly, self._room, label
-            ):
-                yield from table.parts(most_rows)
+            source = self.path, self.encoding, self.classes
+            with _refusing_rows(self.path, "the model was trained on a table. Give it one."):
+                for table in read_table_blocks(
+                    *source, promptly, self._room, label, self._needs_label
+                ):
+                    yield from table.parts(most_rows)
             return
         with self._refusing_tables():
             yield from read_blocks(self.path, labelled, most_rows, label, promptly)

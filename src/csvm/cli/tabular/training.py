@@ -11,6 +11,8 @@ from csvm.learn.quantity import FEWEST_LEVELS
 from csvm.model.model import CLASSIFY, ONE_CLASS, Model
 lazy from csvm.tables.fitting import Fitted
 
+_DISTINCT_IN_IDS = 0.9
+
 
 def check_options(options: Options, text_model: bool, group_by_qid: bool, searching: bool) -> None:
     if searching:
@@ -34,6 +36,11 @@ def with_task(options: Options, fitted: Fitted) -> Options:
         or options.svm_type is not None
     ):
         return options
+    if len(fitted.classes.names) > _DISTINCT_IN_IDS * fitted.row_count:
+        raise CsvmError(
+            f"the label {fitted.encoding.label!r} differs in nearly every row, like an id. "
+            "Name the column to predict in --label, or to classify anyway, write -s 0."
+        )
     return replace(options, svm_type=learner_for(options).usual_svm_type(CLASSIFY))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from csvm.base.errors import CsvmError
 from csvm.tables.sheet import HEADER_WITHIN, Header, Sheet, find_header, from_records
@@ -29,6 +29,11 @@ def memory_for(file: BinaryIO) -> int:
     return size
 
 
+def _text(cell: object) -> str:
+    """An error such as #DIV/0! is written out, as it is in a CSV file."""
+    return cell.value if isinstance(cell, CellError) else text_of(cell)
+
+
 def read_workbook(file: BinaryIO, name: str, wanted: Sequence[str]) -> list[Sheet]:
     """The worksheet whose header has the `wanted` names, unless it has no rows."""
     found = []
@@ -36,8 +41,9 @@ def read_workbook(file: BinaryIO, name: str, wanted: Sequence[str]) -> list[Shee
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             book = CalamineWorkbook.from_filelike(file)
             for title in book.sheet_names:
-                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-                if records := [list(map(text_of, row)) for row in rows]:
+                cells = book.get_sheet_by_name(title)
+                rows = cells.to_python(skip_empty_area=False, preserve_errors=True)
+                if records := [list(map(_text, row)) for row in rows]:
                     found.append((*find_header(records[:HEADER_WITHIN], wanted), title, records))
     except CalamineError as error:
         raise CsvmError(f"can't read {name} as a workbook: {error}") from None
