@@ -151,7 +151,9 @@ def outcome(cells):
         kind = kind_of(cells)
         if kind == CATEGORY:
             return kind, None
-        return kind, ValueReader([Field("x", kind)], ",").read([cells], 1)[0].tobytes()
+        return kind, ValueReader([Field("x", kind)], ",").read([cells], len(cells.texts()))[
+            0
+        ].tobytes()
     except RowError as error:
         return "refused", error.row
 

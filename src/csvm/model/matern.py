@@ -1,6 +1,7 @@
 """Clusters of Matern kernel machines: a row is scored by those of its two nearest centres."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from csvm.base.parallel import spans
 from csvm.base.stored import require, require_array
 from csvm.features.clustering.kmeans import Centres
 from csvm.features.clustering.space import Space
-from csvm.features.kernels.matern import matern_sums
+from csvm.features.kernels.matern import half_squares, matern_sums
 from csvm.features.step import BLOCK_ROWS, rows_per_block
 from csvm.model.machine import Machine
 from csvm.rows import Rows, starts_from
@@ -32,6 +33,11 @@ class MaternMachine(Machine):
     def block_rows(self) -> int:
         return min(max(BLOCK_ROWS // 4, 64 * len(self.centres)), 2 * BLOCK_ROWS)
 
+    @cached_property
+    def _halves(self) -> np.ndarray:
+        """For each entry."""
+        return half_squares(self.points)[self.members]
+
     def scores(self, rows: Rows) -> np.ndarray:
         # For a small model, double precision costs little and keeps a row's digits in any batch.
         real = np.float64 if len(self.centres) == 1 else np.float32
@@ -44,12 +50,13 @@ class MaternMachine(Machine):
         scores, closeness = self.intercepts[homes].astype(real), np.ones(len(homes), np.float32)
         for home in np.flatnonzero(np.diff(firsts)).tolist():
             own = slice(self.starts[home], self.starts[home + 1])
-            vectors, chosen = self.points[self.members[own]], order[firsts[home] : firsts[home + 1]]
+            vectors, halves = self.points.take(self.members[own], axis=0), self._halves[own]
+            chosen = order[firsts[home] : firsts[home + 1]]
             coefficients = self.coefficients[own].astype(real, copy=False)
             for span in spans(len(chosen), rows_per_block(4 * len(vectors))):
                 some = chosen[span]
-                asked = points[some // nearest.shape[1]]
-                sums, closeness[some] = matern_sums(asked, vectors, coefficients)
+                asked = points.take(some // nearest.shape[1], axis=0)
+                sums, closeness[some] = matern_sums(asked, vectors, halves, coefficients)
                 scores[some] += sums
         # A cluster that trained on no row near the point is only guessing. 1 - K bounds its doubt.
         shares /= 1.0001 - closeness.reshape(nearest.shape)
@@ -61,7 +68,9 @@ class MaternMachine(Machine):
         if self.centres.most_found < 3:
             return self.centres.nearest(points, 1), np.ones((len(points), 1), np.float32)
         nearest = self.centres.nearest(points, 3)
-        squares = np.square(points[:, None] - self.centres.centres[nearest]).sum(axis=2)
+        squares = np.square(points[:, None] - self.centres.centres.take(nearest, axis=0)).sum(
+            axis=2
+        )
         shares = np.maximum(squares[:, 2:] - squares[:, :2], 0) + 1e-12
         return nearest[:, :2], shares
 

@@ -37,7 +37,7 @@ _DIGITS = [
     )
     for mark, group in _MARKS
 ]
-_PLAIN = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
+_PLAIN = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+(?:\.[0-9]+)?")
 _LONGEST = 400  # A double's digits, written out.
 
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)

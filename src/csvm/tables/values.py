@@ -65,15 +65,33 @@ class ValueReader:
     def read(self, columns: Sequence[Cells], rows: int) -> list[np.ndarray]:
         """float64 (rows,) for each field, with NaN for a blank."""
         places = range(len(columns))
-        if rows > 1 and (
-            numbers := [columns[at] for at in places if self.fields[at].kind == NUMBER]
-        ):
-            numbers[0].parse_together(numbers)
+        if rows != 1:
+            if rows and (
+                numbers := [columns[at] for at in places if self.fields[at].kind == NUMBER]
+            ):
+                numbers[0].parse_together(numbers)
+            return self._read(columns, places, rows)
+        # A row being served: arrays would cost more than its cells do.
+        values = np.array(list(map(self._plain_cell, places, columns, strict=True)))[:, None]
+        if odd := np.flatnonzero(values == INVALID).tolist():
+            values[odd] = self._read(columns, odd, rows)
+        return list(values)
+
+    def _read(self, columns: Sequence[Cells], places: Sequence[int], rows: int) -> list[np.ndarray]:
         if rows < _ROWS_FOR_THREADS:
             read = [self._both_ways(at, columns[at]) for at in places]
         else:
             read = thread_map(lambda at: self._both_ways(at, columns[at]), places)
-        return [self._chosen(at, columns[at], read[at]) for at in places]
+        return [self._chosen(at, columns[at], one) for at, one in zip(places, read, strict=True)]
+
+    def _plain_cell(self, at: int, cells: Cells) -> float:
+        """The value of a lone cell, or `INVALID` if it has none or bears on the conventions."""
+        if type(cells) is not Texts:
+            return INVALID
+        readings, known = READINGS[self.fields[at].kind](cells.texts()[0]), self.conventions[at]
+        if known is not None:
+            return readings[known]
+        return INVALID if abs(readings[0] - readings[1]) > 0 else readings[0]
 
     def convention_of(self, at: int) -> int | None:
         if self.conventions[at] is not None:
@@ -100,12 +118,6 @@ class ValueReader:
             if parsed.convention is not None:
                 self.settle(at, parsed.convention)
             return _Column(parsed.values, parsed.values)
-        if isinstance(cells, Texts) and len(texts := cells.texts()) == 1:  # A row being served.
-            one, other = READINGS[field.kind](texts[0])
-            if known is not None and (value := other if known else one) != INVALID:
-                return _Column(*[np.array([value])] * 2)
-            if one == other != INVALID or one != one:
-                return _Column(*[np.array([one])] * 2)
         first, second = _readings(field.kind, cells)
         invalid = first == INVALID, second == INVALID
         for row in np.flatnonzero(invalid[0] & invalid[1])[:1]:

@@ -11,26 +11,29 @@ _loops = loops.load("kernels")
 
 def matern(points: np.ndarray, others: np.ndarray, derivative: bool = False) -> np.ndarray:
     """K(points, others); or with `derivative`, exp(-d). K's slope is that times other - point."""
-    return _of(points @ others.T, _halves(points), _halves(others), derivative)
+    return _of(points @ others.T, half_squares(points), half_squares(others), derivative)
 
 
 def matern_sums(
-    points: np.ndarray, others: np.ndarray, coefficients: np.ndarray
+    points: np.ndarray, others: np.ndarray, halves: np.ndarray, coefficients: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """K(points, others) @ coefficients, summed in their precision; and each point's largest K."""
+    """K(points, others) @ coefficients, summed in their precision; and each point's largest K.
+
+    `halves` is `half_squares` of the others.
+    """
     real = coefficients.dtype
-    products = (points.astype(real) @ others.T.astype(real)).astype(np.float32, copy=False)
-    kernel = _of(products, _halves(points), _halves(others), False)
+    products = points.astype(real, copy=False) @ others.T.astype(real, copy=False)
+    kernel = _of(products.astype(np.float32, copy=False), half_squares(points), halves, False)
     return kernel @ coefficients, kernel.max(axis=1, initial=0)
 
 
 def matern_panels(points: np.ndarray) -> Callable[[int, int], np.ndarray]:
     """A function from `start` and `stop` to K[start:stop, start:] among the points."""
-    halves, turned = _halves(points), np.ascontiguousarray(points.T)
+    halves, turned = half_squares(points), np.ascontiguousarray(points.T)
     return lambda a, b: _of(points[a:b] @ turned[:, a:], halves[a:b], halves[a:], False)
 
 
-def _halves(points: np.ndarray) -> np.ndarray:
+def half_squares(points: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", points, points) / 2
 
 

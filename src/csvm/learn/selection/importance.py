@@ -9,7 +9,7 @@ from csvm.base.parallel import thread_map
 from csvm.learn.selection.scoring import OutOfFold, Predictor
 from csvm.model.metrics import LOWER_IS_BETTER, OF_PROBABILITIES, OF_RANKS, check_score
 from csvm.model.model import ONE_CLASS, REGRESS, Model
-from csvm.rows import Rows, SparseRows, starts_from
+from csvm.rows import Rows, SparseRows, first_equal, stack_sparse, starts_from
 
 MOST_COLUMNS = 1000
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SHUFFLES = 500, 5000, 5
@@ -59,7 +59,7 @@ def importances(
         tried = sorted(columns, key=lambda name: -counts[name])[:MOST_COLUMNS]
 
         def cost(name: str) -> float:
-            return float(np.mean([judge.cost(columns[name], order) for order in shuffles]))
+            return judge.cost(columns[name], shuffles)
 
         costs = dict(zip(tried, thread_map(cost, tried, "Shuffling"), strict=True))
     costs = dict(sorted(costs.items(), key=lambda pair: -pair[1]))
@@ -75,27 +75,45 @@ class _Judge:
         self.predicted = self.predict(model, rows)
         self.score = self.predicted.tally(truth, model).score(metric)
 
-    def cost(self, features: range, order: np.ndarray) -> float:
-        """Of giving row i's `features` to row order[i]. Only rows that change are predicted."""
+    def cost(self, features: range, shuffles: list[np.ndarray]) -> float:
+        """The mean over the shuffles. A row is predicted only if no equal one has been."""
         moved = (self.rows.indices >= features.start) & (self.rows.indices < features.stop)
-        givers = self.owners[moved]
-        if not len(changed := np.union1d(givers, order[givers])):
+        if not moved.any():
             return 0.0
-        owners = np.where(moved, order[self.owners], self.owners)
-        entries = np.flatnonzero(np.isin(owners, changed))
-        entries = entries[
-            np.argsort(owners[entries] << 32 | self.rows.indices[entries], kind="stable")
-        ]
-        starts = starts_from(np.bincount(owners[entries], minlength=len(order))[changed])
-        rows = SparseRows(
-            starts, self.rows.indices[entries], self.rows.values[entries], self.rows.width
+        changed, parts = zip(*(self._shuffled(moved, order) for order in shuffles), strict=True)
+        count, pool = len(self.rows), stack_sparse([self.rows, *parts])
+        firsts = first_equal(pool)[count:]
+        fresh = np.flatnonzero(firsts == np.arange(count, len(pool)))
+        anew = self.predicted
+        if len(fresh):
+            with rows_numbered(np.concatenate(changed)[fresh]):
+                anew = self.predict(self.model, pool[count + fresh])
+        known = {
+            name: np.concatenate([before, getattr(anew, name)])
+            for name, before in vars(self.predicted).items()
+            if before is not None
+        }
+        places = np.where(firsts < count, firsts, count + fresh.searchsorted(firsts - count))
+        scores = []
+        for numbers in changed:
+            sources = np.arange(count)
+            sources[numbers], places = np.split(places, [len(numbers)])
+            patched = OutOfFold(**{name: array[sources] for name, array in known.items()})
+            scores.append(patched.tally(self.truth, self.model).score(self.metric))
+        rise = float(np.mean(np.array(scores) - self.score))
+        return rise if self.metric in LOWER_IS_BETTER else 0.0 - rise
+
+    def _shuffled(self, moved: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, SparseRows]:
+        """The rows that give or take an entry, once row i's `moved` ones go to row order[i]."""
+        givers, touched = self.owners[moved], np.zeros(len(order), bool)
+        touched[givers] = touched[order[givers]] = True
+        owners = self.owners.copy()
+        owners[moved] = order[givers]
+        entries = np.flatnonzero(touched[owners])
+        owners, indices = owners[entries], self.rows.indices[entries]
+        in_order = np.argsort(owners << 32 | indices, kind="stable")
+        starts = starts_from(np.bincount(owners, minlength=len(order))[touched])
+        values = self.rows.values[entries[in_order]]
+        return np.flatnonzero(touched), SparseRows(
+            starts, indices[in_order], values, self.rows.width
         )
-        with rows_numbered(changed):
-            anew = self.predict(self.model, rows)
-        patched = {}
-        for name, before in vars(self.predicted).items():
-            if before is not None:
-                patched[name] = before.copy()
-                patched[name][changed] = getattr(anew, name)
-        score = OutOfFold(**patched).tally(self.truth, self.model).score(self.metric)
-        return score - self.score if self.metric in LOWER_IS_BETTER else self.score - score
