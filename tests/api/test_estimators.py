@@ -70,7 +70,7 @@ def test_labels_of_any_type_come_back_as_they_went_in(names):
     [
         ([1, 2, 2.5], "row 2: the class label 2.5 looks continuous"),
         ([1, np.nan, 2], "row 1: the class label nan is missing"),
-        (pd.Series(["a", None, "b"]), "missing labels"),
+        (pd.Series(["a", None, "b"]), "row 1: the class label nan is missing"),
         (np.array(["a", 1, "b"], object), "mixes types"),
         ([1, 2], r"y must be \(3,\)"),
     ],

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from csvm import ClusteredSVC, ClusteredSVR, CsvmError, OneClassSVM
+from csvm import ClusteredSVC, ClusteredSVR, CsvmError, CsvmWarning, OneClassSVM
 from tests.support import blobs
 
 
@@ -45,6 +45,32 @@ def test_shuffling_a_term_of_a_line_costs_twice_its_variance():
     assert list(costs) == [1, 0, 2, 3]
     assert costs == pytest.approx(dict(enumerate(2 * slopes**2 * X.var(axis=0))), 0.03, 1e-4)
     assert list(model.importances(X)) == list(costs)
+
+
+def test_rows_that_repeat_cost_what_shuffling_them_all_does():
+    rng = np.random.default_rng(1)
+    X = rng.integers(3, size=(300, 3)).astype(float)
+    y = X[:, 0] * X[:, 1] + rng.normal(size=300)
+    model, rng = ClusteredSVR(kernel="rbf").fit(X, y), np.random.default_rng(0)
+    chosen = rng.permutation(300)
+    X, y, orders = X[chosen], y[chosen], [rng.permutation(300) for _ in range(5)]
+
+    def score(column, order):
+        shuffled = X.copy()
+        shuffled[order, column] = X[:, column]
+        return model.score(shuffled, y)
+
+    expected = {at: model.score(X, y) - np.mean([score(at, o) for o in orders]) for at in range(3)}
+    back = chosen.argsort()
+    assert model.importances(X[back], y[back]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_labels_that_are_coded_otherwise_get_a_warning():
+    X, y = blobs(classes=2)
+    model = ClusteredSVC(liblinear=True).fit(X, y)
+    for method in (model.score, model.report):
+        with pytest.warns(CsvmWarning, match=r"such as 0\.0, and none has 2\.0"):
+            method(X, y - 1)
 
 
 def test_a_tables_own_columns_are_ranked_and_its_weights_named(csvm, tmp_path):

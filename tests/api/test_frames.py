@@ -86,3 +86,16 @@ def test_a_frame_of_numbers_is_the_same_as_its_array(tmp_path):
     ):
         run_command("predict", [str(name), str(saved), str(tmp_path / "out")])
         assert_array_equal(np.loadtxt(tmp_path / "out", skiprows=skipped), model.predict(matrix))
+
+
+def test_refusals_speak_of_the_frame_and_the_estimators():
+    frame, prices = pd.DataFrame({"x": np.arange(120.0)}), np.arange(120) * 1000
+    names = pd.Series(["a", "b", None] * 40)
+    for model, X, y, cause in [
+        (ClusteredSVC(), frame, prices, "For regression, use ClusteredSVR"),
+        (ClusteredSVC(), frame, names, "row 2: the class label nan is missing"),
+        (ClusteredSVR(C="1"), frame, prices, "not '1'"),
+        (ClusteredSVR(), frame.assign(tags=[[1]] * 120), prices, "'tags' does not hold one value"),
+    ]:
+        with pytest.raises(CsvmError, match=cause):
+            model.fit(X, y)

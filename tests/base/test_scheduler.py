@@ -168,5 +168,6 @@ def test_an_unreachable_scheduler_is_one_line_and_no_model(csvm, tmp_path):
 
 def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(CsvmError, match=r"pip install '\.\[dask\]'$"), using_cores(1, "unused"):
-        pass
+    for kind in (CsvmError, ImportError):
+        with pytest.raises(kind, match=r"pip install '\.\[dask\]'$"), using_cores(1, "unused"):
+            pass

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from csvm.base.errors import CsvmError
 from tests.conftest import ROOT
 from tests.fuzz.seeds import run_command
 from tests.tables.support import as_text, changed, churn, houses, with_cell
@@ -105,6 +106,43 @@ def test_a_table_without_label_is_refused_with_a_command_that_works(csvm):
 def test_refusals(csvm, model, line, cause):
     assert cause in csvm(*line.split(), status=1).stderr
     assert rows_of("new.csv") == NEW and len(rows_of("old.csv")) == 401
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train -W nowhere --label nothing old.csv", "can't read nowhere"),
+        ("train -W old.csv --label nothing new.csv", "old.csv, line 1: .* a weight file"),
+        ("train -W - - model", "standard input is named for two inputs"),
+        ("train -s 3 --label price word.csv", "'ten', which is not a number. A regression"),
+        ("train --label price word.csv", "'ten', .* if it is a class, add the label"),
+        ("train --label account old.csv", "'account' differs in nearly every row"),
+        ("train bare.csv", "bare.csv, line 1: this is a table with no header"),
+        ("train --label 1 rows", "rows is a LIBSVM-format file, and --label"),
+        ("train --id 1 rows", "rows is a LIBSVM-format file, and --label"),
+        ("predict rows model out", "rows is a LIBSVM-format file, and the model"),
+        ("predict --id key new.csv model out", "no column 'key'.* --id '' for none"),
+        ("predict --label gone new.csv model out", "no column 'gone'"),
+        ("info --importance new.csv --label gone model", "no column 'gone'"),
+    ],
+)
+def test_a_refusal_names_the_input_that_is_at_fault(model, line, cause):
+    Path("word.csv").write_text(as_text(with_cell(houses(), 5, "price", "ten")))
+    Path("bare.csv").write_text(as_text(houses()[1:]))
+    Path("rows").write_text("1 1:2\n2 1:3\n")
+    name, *arguments = line.split()
+    with pytest.raises(CsvmError, match=cause):
+        run_command(name, arguments)
+
+
+def test_a_column_or_labels_that_were_recoded_get_a_warning(csvm, model):
+    rows = changed(changed(NEW, "tenure", lambda _: ""), "churn", {"Yes": "left", "No": "No"}.get)
+    Path("next.csv").write_text(as_text(changed(rows, "paperless", "ja{}".format)), "utf-8")
+    for line in ("predict next.csv model out.csv", "info --importance next.csv model"):
+        said = csvm(*line.split()).stderr
+        assert "never saw, in column 'paperless', 'tenure'." in said
+        assert "such as 'left', and none has 'Yes'" in said
+    assert not csvm("predict", "new.csv", "model", "out.csv").stderr
 
 
 def test_validation_writes_ids_and_weights_go_by_name():

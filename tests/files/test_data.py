@@ -202,6 +202,9 @@ def test_weights(saved):
         (b"1\n2\n", "2 weights, but there are 3 rows"),
         (b"1\n-2\n3\n", "line 2: the weight -2 is negative"),
         (b"1\n2\n3 1:1\n", "line 3: a weight file holds one number"),
+        (b"1\n2\n3 4\n", "line 3: a weight file holds one number"),
+        (b"weight\n1\n", "line 1: 'weight' is not a finite number, and a weight file"),
+        (b"1\n2,5\n", "line 2: the weight '2,5' has a decimal comma"),
     ]:
         with pytest.raises(CsvmError, match=cause):
             read_weights(saved(content), 3)

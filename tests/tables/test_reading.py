@@ -187,6 +187,37 @@ def test_a_workbook_gives_the_same_rows_from_any_sheet(tmp_path, frame):
         read(tmp_path, path.read_bytes())
 
 
+@pytest.mark.parametrize(
+    ("name", "error", "cause"),
+    [
+        ("balance", "#DIV/0!", "row 9: column 'balance' has '#DIV/0!', which is not a number"),
+        ("churn", "#REF!", "row 9: column 'churn' has '#REF!', a formula's error"),
+        ("balance", "#N/A", None),
+    ],
+)
+def test_a_workbooks_errors_are_read_as_in_text(tmp_path, name, error, cause):
+    book = openpyxl.Workbook()
+    for row in with_cell(ROWS, 9, name, error):
+        book.active.append(row)
+    assert book.active.cell(9, ROWS[0].index(name) + 1).data_type == "e"
+    book.save(path := tmp_path / "book.xlsx")
+    if cause:
+        with pytest.raises(CsvmError, match=cause):
+            read_file(path)
+    else:
+        blank = read(tmp_path, with_cell(ROWS, 9, name, ""))
+        assert_array_equal(matrix(read_file(path).rows), matrix(blank.rows))
+
+
+def test_a_first_row_is_not_taken_for_a_header_in_silence(tmp_path, recwarn):
+    body = "4.9,3.0,1.4,0.2,a\n7.0,3.2,4.7,1.4,b\n"
+    for header in ("0,1,2,3,a", "1990,2000,2010,2020,a"):
+        read(tmp_path, f"{header}\n{body}", Roles("a"))
+    assert not recwarn
+    with pytest.warns(CsvmWarning, match="is mostly numbers"):
+        read(tmp_path, f"5.1,3.5,1.4,0.2,a\n{body}", Roles("a"))
+
+
 def test_a_compressed_table_is_read(tmp_path):
     (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
     assert_same(read_file(path), tmp_path)

@@ -1,5 +1,6 @@
 """The estimators. docs/python.md lists their parameters."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -16,7 +17,7 @@ from csvm.learn.modes import learner_for
 from csvm.learn.options import PROBABILITY
 from csvm.model.kernel import KernelMachine
 from csvm.model.linear import LinearMachine
-from csvm.model.metrics import RegressionTally, accuracy
+from csvm.model.metrics import RegressionTally, accuracy, warn_of_other_labels
 from csvm.model.model import CLASSIFY, ONE_CLASS, REGRESS, Model
 from csvm.model.predictions import intervals_of, with_threshold
 
@@ -70,11 +71,14 @@ class ClusteredSVC(Estimator):
     def _truth(self, y: Any, count: int) -> tuple[np.ndarray, dict[float, Any]]:
         """Classes that the model lacks are numbered after its own."""
         (given, numbers), names = Labels.encode(inputs.as_vector(y, count)), self._class_names()
+        places = given.numbers.searchsorted(numbers)
+        rows = dict(zip(given.classes.tolist(), np.bincount(places).tolist(), strict=True))
+        warn_of_other_labels(rows, list(names.values()))
         number_of = {name: number for number, name in names.items()}
         for name in given.classes.tolist():
             names[number_of.setdefault(name, max(names) + 1)] = name
         own = np.array([number_of[name] for name in given.classes.tolist()])
-        return own[given.numbers.searchsorted(numbers)], names
+        return own[places], names
 
     @property
     def threshold_(self) -> float | None:
@@ -119,7 +123,9 @@ class ClusteredSVC(Estimator):
         """Accuracy."""
         predicted = self.predict(X)
         weights = inputs.as_score_weights(sample_weight, len(predicted))
-        return accuracy(inputs.as_vector(y, len(predicted)), predicted, weights)
+        truth = inputs.as_vector(y, len(predicted))
+        warn_of_other_labels(Counter(truth.tolist()), self.classes_.tolist())
+        return accuracy(truth, predicted, weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

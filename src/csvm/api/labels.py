@@ -13,6 +13,8 @@ import numpy as np
 from csvm.base.errors import CsvmError, RowError
 from csvm.model.model import Model
 
+_MISSING = "is missing. Leave out that row."
+
 
 @dataclass(eq=False)
 class Labels:
@@ -30,7 +32,7 @@ class Labels:
         )
         for position, name in enumerate(names):
             if name is None or name != name:
-                cause = "is missing. Leave out that row."
+                cause = _MISSING
             elif numeric and name % 1:
                 cause = "looks continuous. For regression, use ClusteredSVR."
             else:
@@ -90,7 +92,8 @@ def _distinct(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     try:  # Hashing objects is many times faster than sorting them all.
         position_of = {label: at for at, label in enumerate(sorted(set(y)))}
     except TypeError:
-        raise CsvmError(
-            "Unknown label type: y mixes types that have no order, or has missing labels."
-        ) from None
+        for row, label in enumerate(y):
+            if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT"):
+                raise RowError(row, f"the class label {label} {_MISSING}") from None
+        raise CsvmError("Unknown label type: y mixes types that have no order.") from None
     return np.fromiter(position_of, object), np.fromiter(map(position_of.get, y), np.int64)

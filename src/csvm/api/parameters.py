@@ -53,9 +53,14 @@ def naming_parameters() -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise RowError(error.row, _FLAG_AND_WORD.sub(_as_parameter, error.cause)) from None
+        raise RowError(error.row, _reworded(error.cause)) from None
     except CsvmError as error:
-        raise CsvmError(_FLAG_AND_WORD.sub(_as_parameter, str(error))) from None
+        raise CsvmError(_reworded(str(error))) from None
+
+
+def _reworded(message: str) -> str:
+    message = re.sub(r"For regression, use -s \d+", "For regression, use ClusteredSVR", message)
+    return _FLAG_AND_WORD.sub(_as_parameter, message)
 
 
 def _as_parameter(match: re.Match) -> str:

@@ -72,8 +72,8 @@ def command(
     kind = os.path.splitext(picture)[1][1:].lower()
     if kind not in _FORMATS:
         raise CsvmError(f"can't tell how to draw {picture}. End its name in .png, .svg or .pdf.")
-    check_inputs([*inputs, trials])
     check_outputs([picture], [*inputs, trials])
+    check_inputs([*inputs, trials])
     require_extra("plot", "matplotlib", "csvm-plot")
 
     with using_cores(None), progress_bars(quiet=False):

@@ -12,7 +12,7 @@ from csvm.base.parallel import using_cores
 from csvm.cli.help import Command, Guide
 from csvm.cli.output import results
 from csvm.cli.output.answers import PlainAnswers, TableAnswers, separator_for
-from csvm.cli.output.mismatch import MismatchCheck
+from csvm.cli.output.mismatch import MismatchCheck, check_labels
 from csvm.cli.parameters import Checked, declared_option
 from csvm.cli.progress import progress_bars
 from csvm.cli.running import SETTINGS, run, version_option
@@ -134,8 +134,8 @@ def command(
         raise CsvmError("--score and --report need labels, so they do not go with --no-labels.")
     if as_json and is_standard_output(output_file):
         raise CsvmError("--json needs standard output to itself. Write the predictions to a file.")
-    check_inputs([test_file, model_file])
     check_outputs([output_file], [test_file, model_file])
+    check_inputs([test_file, model_file])
     model = read_model(model_file)
     _check_request(model, model_file, bool(probability), metrics)
     model = with_threshold(model, threshold) if threshold else model
@@ -174,12 +174,13 @@ def command(
                     coverage.add(table.labels, predicted.intervals)
         mismatch.warn()
         if not tally.count and (metrics or report or label):
-            raise CsvmError(
-                f"{input_name(test_file)} has no labels to score. Name their column in --label."
-            )
+            advice = "" if label else " Name their column in --label."
+            raise CsvmError(f"{input_name(test_file)} has no labels to score.{advice}")
         if 0 < tally.count < rows:
             warn(f"{rows - tally.count} of {rows} rows have no label, and are not scored.")
         names = source.class_names()
+        if isinstance(tally, ClassTally):
+            check_labels(tally.true_rows(), model, names)
         if as_json:
             found = summary(tally, metrics, report, names) if tally.count else {"rows": rows}
             lines = [json.dumps(found | ({"coverage": coverage.share} if coverage.count else {}))]

@@ -86,8 +86,8 @@ def command(
             raise CsvmError(f"inconsistent lower/upper specification: {flags} must ascend.")
     if save is not None and restore is not None:
         raise CsvmError("cannot use -r and -s simultaneously.")
-    check_inputs([data_file, restore])
     check_outputs([output, save], [data_file, restore], for_rows=output)
+    check_inputs([data_file, restore])
 
     with (
         using_cores(jobs),

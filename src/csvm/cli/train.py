@@ -185,8 +185,8 @@ def command(
     model_file = None if validating else model_file or _default_model_name(training_file)
     range_file = text_models.range_file(options, str(model_file)) if text_model else None
     outputs = [model_file, range_file, predictions, trials]
-    check_inputs([training_file, weight_file])
     check_outputs(outputs, [training_file, weight_file])
+    check_inputs([training_file, weight_file])
     if not loops.is_compiled("linear"):
         warn("training is slow: the compiled loops are missing. Reinstall with a C++ compiler.")
 

@@ -234,7 +234,8 @@ def check_values(options: Options) -> None:
     """Refuse a value out of range."""
     for name, value in given(options).items():
         if not (values := DECLARED[name].values).accepts(value):
-            raise CsvmError(f"{flag_of(name)} must be {values.wording}, not {spell(value)}.")
+            shown = repr(value) if isinstance(value, str) else spell(value)  # "1" is no number.
+            raise CsvmError(f"{flag_of(name)} must be {values.wording}, not {shown}.")
     for label, weight in (options.class_weight or {}).items():
         if not NOT_NEGATIVE.accepts(weight):
             raise CsvmError(f"-w{spell(label)} must be {NOT_NEGATIVE.wording}, not {weight}.")

@@ -3,11 +3,12 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from csvm.base.errors import CsvmError
+from csvm.base.errors import CsvmError, warn
 from csvm.model.curves import Curve
 
 CLASS_SCORES = (
@@ -18,6 +19,7 @@ OF_RANKS = frozenset({"auc", "average-precision"})  # These need decision values
 OF_PROBABILITIES = frozenset({"log-loss", "brier"})  # and these probabilities.
 LOWER_IS_BETTER = ("log-loss", "brier", "mse", "mae")
 _SMALLEST_PROBABILITY = 1e-15
+_FEW_ROWS = 64  # So few are quicker counted one by one than sorted.
 
 
 def check_score(name: str, regression: bool) -> None:
@@ -33,6 +35,22 @@ def check_score(name: str, regression: bool) -> None:
 def accuracy(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The share of the rows, or of their weight, whose label is predicted. Labels may be text."""
     return float(np.average(truth == predicted, weights=weights))
+
+
+def warn_of_other_labels(rows: Mapping[Any, int], classes: Sequence[Any]) -> None:
+    """If the true labels, with these numbers of rows, seem to be coded unlike the model's.
+
+    One label throughout is only a placeholder.
+    """
+    total, known = sum(rows.values()), set(classes)
+    strange = {label: count for label, count in rows.items() if label not in known}
+    absent = [label for label in classes if label not in rows]
+    if len(rows) > 1 and absent and total >= 20 and 4 * (count := sum(strange.values())) > total:
+        warn(
+            f"{count} of {total} rows have a label that the model lacks, such as "
+            f"{max(strange, key=strange.__getitem__)!r}, and none has {absent[0]!r}. "
+            "They count as wrong. Are the labels coded as in training?"
+        )
 
 
 class RegressionTally:
@@ -124,11 +142,12 @@ class ClassTally:
         right = truth == values
         self.count += len(truth)
         self.correct += int(np.count_nonzero(right))
-        labels, counts = np.unique(truth[right], return_counts=True)
-        self.confusion.update(
-            {(it, it): n for it, n in zip(labels.tolist(), counts.tolist(), strict=True)}
-        )
-        self.confusion.update(zip(truth[~right].tolist(), values[~right].tolist(), strict=True))
+        singly = slice(None) if len(truth) < _FEW_ROWS else ~right
+        if len(truth) >= _FEW_ROWS:
+            labels, counts = np.unique(truth[right], return_counts=True)
+            for label, count in zip(labels.tolist(), counts.tolist(), strict=True):
+                self.confusion[label, label] += count
+        self.confusion.update(zip(truth[singly].tolist(), values[singly].tolist(), strict=True))
         if class_scores is not None:
             self._ranked.append((truth, class_scores))
         if probabilities is not None:
@@ -146,12 +165,17 @@ class ClassTally:
         wrong = [(*pair, count) for pair, count in self.confusion.items() if pair[0] != pair[1]]
         return sorted(wrong, key=lambda one: (-one[2], one))
 
+    def true_rows(self) -> Counter[float]:
+        """How many rows have each true label."""
+        rows: Counter[float] = Counter()
+        for (truth, _), count in self.confusion.items():
+            rows[truth] += count
+        return rows
+
     def per_class(self) -> dict[float, dict[str, float]]:
         """Precision, recall, f1 and rows of each label that is true or predicted somewhere."""
-        rows: Counter[float] = Counter()
-        claimed: Counter[float] = Counter()
-        for (truth, value), count in self.confusion.items():
-            rows[truth] += count
+        rows, claimed = self.true_rows(), Counter[float]()
+        for (_, value), count in self.confusion.items():
             claimed[value] += count
         return {
             label: {

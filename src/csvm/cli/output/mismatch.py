@@ -1,10 +1,24 @@
 """Warnings that a test file does not suit its model."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from csvm.base.errors import warn
-from csvm.files.data import Table
-from csvm.model.model import Model
+from csvm.cli.output.results import class_name
+from csvm.files.table import Table
+from csvm.model.metrics import warn_of_other_labels
+from csvm.model.model import REGRESS, Model
+from csvm.rows import SparseRows, stack_sparse
+
+_LEAST_ROWS = 64  # Served rows wait for others, as a look at one costs as much as at many.
+
+
+def check_labels(rows: Mapping[float, int], model: Model, names: dict[float, str]) -> None:
+    """`rows` counts each true label's."""
+    if model.task != REGRESS:
+        named = {class_name(label, names): count for label, count in rows.items()}
+        warn_of_other_labels(named, [class_name(label, names) for label in model.labels.tolist()])
 
 
 class MismatchCheck:
@@ -15,17 +29,26 @@ class MismatchCheck:
         self._rows = self._width = 0
         self._has_index_0 = False
         self._far_rows, self._far_by_feature = 0.0, np.zeros(1)
+        self._waiting: list[SparseRows] = []
 
     def add(self, table: Table) -> None:
-        self._rows += len(table)
-        self._width = max(self._width, table.rows.width)
-        self._has_index_0 |= bool(table.rows.indices.min(initial=1) == 0)
+        self._waiting.append(table.rows)
+        if len(self._waiting) + len(table) > _LEAST_ROWS:
+            self._look()
+
+    def _look(self) -> None:
+        rows, self._waiting = stack_sparse(self._waiting), []
+        self._rows += len(rows)
+        self._width = max(self._width, rows.width)
+        self._has_index_0 |= bool(rows.indices.min(initial=1) == 0)
         if self._model.training_range is not None:
-            share, by_feature = self._model.training_range.far_shares(table.rows)
-            self._far_rows += share * len(table)
-            self._far_by_feature = self._far_by_feature + by_feature * len(table)
+            share, by_feature = self._model.training_range.far_shares(rows)
+            self._far_rows += share * len(rows)
+            self._far_by_feature = self._far_by_feature + by_feature * len(rows)
 
     def warn(self) -> None:
+        if self._waiting:
+            self._look()
         name, origin, machine = self._name, self._model.origin, self._model.machine
         if self._has_index_0 and origin.rows and origin.first_index == 1:
             warn(f"{name} has index 0, and the training rows had none. Are both numbered alike?")

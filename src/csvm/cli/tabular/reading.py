@@ -4,6 +4,7 @@ import math
 import os
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,9 +16,10 @@ lazy import pyarrow
 
 from csvm.base.errors import CsvmError
 from csvm.files.data import Table, read_blocks
-from csvm.files.streams import holds_table, opens_like_rows
+from csvm.files.streams import holds_table, input_name, opens_like_rows
 from csvm.model.model import Model
 lazy from csvm.cli.contents import class_names
+lazy from csvm.cli.output.mismatch import MismatchCheck, check_labels
 lazy from csvm.files.sample import RowSample
 lazy from csvm.files.tabular import TrainingTable, column_names, read_table_blocks
 lazy from csvm.tables import classes
@@ -154,7 +156,7 @@ class NewRows:
         """`label` and `id_column` replace the model's. Empty, they mean that there is none."""
         self.path, self.encoding, self._room = path, model.encoding, room
         self.classes: Classes | None = None
-        self._needs_label = bool(label)
+        self._model, self._needs_label = model, bool(label)
         if (
             self.encoding
             and self.encoding.positional
@@ -176,9 +178,17 @@ class NewRows:
             self.classes = classes.Classes(names)
 
     def sample(self, labelled: bool = True, per_row: int = 0) -> RowSample:
-        sample = RowSample(per_row)
+        """It warns, as csvm-predict does, of rows that do not suit the model."""
+        sample, mismatch = RowSample(per_row), MismatchCheck(self._model, input_name(self.path))
         for table in self.blocks(labelled, None, promptly=False, label="Reading"):
             sample.add(table)
+            mismatch.add(table)
+        mismatch.warn()
+        labels = sample.table().labels
+        if labelled:
+            check_labels(
+                Counter(labels[labels == labels].tolist()), self._model, self.class_names()
+            )
         return sample
 
     def class_names(self) -> dict[float, str]:

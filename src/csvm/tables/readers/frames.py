@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 lazy import pyarrow
 
-from csvm.tables.cells import MICROSECONDS_A_DAY, Cells, Coded, Distinct, Typed
+from csvm.tables.cells import MICROSECONDS_A_DAY, Cells, Coded, Distinct, Typed, Unreadable
 from csvm.tables.encoding import DATE, FLAG, NUMBER
 from csvm.tables.sheet import Header, Sheet
-from csvm.tables.spelling import folded, text_of
+from csvm.tables.spelling import folded, shown, text_of
 lazy from csvm.base.extras import require_extra
 lazy from csvm.tables.readers.arrow import cells_of
 
@@ -38,6 +38,11 @@ def _cells_of(series: Any) -> Cells:
         moments = series.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", f"{kind}8[us]")[()])
         days = np.where(np.isnat(moments), np.nan, moments.view(np.int64) / MICROSECONDS_A_DAY)
         return Typed(days, DATE if kind == "M" else NUMBER)
-    codes, values = series.factorize()
+    try:
+        codes, values = series.factorize()
+    except TypeError, NotImplementedError:
+        return Unreadable(
+            f"column {shown(str(series.name))} does not hold one value a row. Drop it."
+        )
     texts = [*map(text_of, values.tolist()), ""]
     return Coded(Distinct(texts, codes % len(texts)), series.dtype.name == "category")
