@@ -6,7 +6,7 @@ The arrays of the other kind are empty.
 
 import numpy as np
 
-from .vectors import add_multiple, add_product, dot
+from .vectors import add_multiple, add_product, long_dot
 
 
 def column_product(
@@ -103,7 +103,7 @@ def sweep(
             elif sparse:
                 score += column_product(start, stop, indices, values, sparse_w, one)
             else:
-                score += dot(dense[row], dense_w[one], dense.shape[1])
+                score += long_dot(dense[row], dense_w[one], dense.shape[1])
             gradients[at] = score
             top = max(top, score)
 

@@ -1,7 +1,7 @@
 """Dual coordinate descent on rows that are never expanded in memory.
 
 A row is a sparse part, a dense part, a bias and some local blocks, any of which may be empty.
-Up to LANES problems on the same rows advance together, so that each row is fetched once. Sparse
+Several problems on the same rows advance together, so that each row is fetched once. Sparse
 weights are laid out (feature, problem), which makes one feature one vector; the others end in the
 feature, and a local block's length is a multiple of VECTOR.
 `csvm.solvers.linear.dual` states the problem.
@@ -9,9 +9,8 @@ feature, and a local block's length is a multiple of VECTOR.
 
 import numpy as np
 
-from .vectors import add_multiple, add_outer, add_product, dot
+from .vectors import add_multiple, add_outer, add_product, dot, long_dot
 
-LANES = 16
 VECTOR = 8
 AT_BOUND = 0.999999  # Of C: single precision cannot hold the bound itself.
 # Rows of the `stats` array.
@@ -183,10 +182,11 @@ def sweep(
     points, centres, nearest, scales, strength = local
     targets, positives, positive_costs, negative_costs, regress, squared, tube, logistic = loss
     # The annotations spare the compiler long chains of type inference.
+    width: int = dense.shape[1]
     has_sparse: bool = len(values) > 0
     has_local: bool = nearest.shape[1] > 0
     blocks = np.empty((nearest.shape[1], points.shape[1]), np.float32)
-    active = np.empty(LANES + 1, np.uint32)
+    active = np.empty(len(live) + 1, np.uint32)
     scores = np.zeros(sparse_w.shape[1], duals.dtype)
     steps = np.zeros(sparse_w.shape[1], duals.dtype)
 
@@ -205,7 +205,7 @@ def sweep(
             moved: bool = False
             for turn in range(count):
                 lane: np.uint32 = active[turn]
-                score: float = float(scores[lane] + dot(dense[row], dense_w[lane], dense.shape[1]))
+                score: float = float(scores[lane] + long_dot(dense[row], dense_w[lane], width))
                 score += bias * bias_w[lane]
                 if has_local:
                     score += strength * local_score(blocks, nearest[row], local_w[lane])
@@ -264,7 +264,7 @@ def sweep(
                 step *= damping
                 steps[lane] = step
                 bias_w[lane] += step * bias
-                add_multiple(dense_w[lane], duals.dtype.type(step), dense[row], dense.shape[1])
+                add_multiple(dense_w[lane], duals.dtype.type(step), dense[row], width)
                 if has_local:
                     local_update(blocks, nearest[row], local_w[lane], step * strength)
 

@@ -47,6 +47,11 @@ def scatter(starts: np.ndarray, indices: np.ndarray, values: np.ndarray, out: np
                 out[row, indices[entry]] = values[entry]
 
 
+def copy_run(source: np.ndarray, count: int, out: np.ndarray) -> None:
+    for at in range(count):
+        out[at] = source[at]
+
+
 # pythran export gather(int64[], int32[], float32[], int64[], int32[], float32[])
 # pythran export gather(int64[], int32[], float64[], int64[], int32[], float64[])
 def gather(
@@ -62,9 +67,8 @@ def gather(
     for row in chosen:
         first: int = abs(starts[row])
         count: int = starts[row + 1] - first
-        for at in range(count):
-            out_indices[np.uint64(filled + at)] = indices[np.uint64(first + at)]
-            out_values[np.uint64(filled + at)] = values[np.uint64(first + at)]
+        copy_run(indices[first:], count, out_indices[filled:])
+        copy_run(values[first:], count, out_values[filled:])
         filled += count
 
 

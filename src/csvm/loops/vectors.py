@@ -10,6 +10,24 @@ def dot(row: np.ndarray, w: np.ndarray, length: int) -> float:
     return total
 
 
+def long_dot(row: np.ndarray, w: np.ndarray, length: int) -> float:
+    """A sum for each quarter, as one alone would wait for each addition to end."""
+    quarter: int = (abs(length) >> 2) & -8 if length >= 128 else 0
+    a = w.dtype.type(0)
+    b = w.dtype.type(0)
+    c = w.dtype.type(0)
+    d = w.dtype.type(0)
+    for at in range(quarter):
+        a += row[at] * w[at]
+        b += row[np.uint64(quarter + at)] * w[np.uint64(quarter + at)]
+        c += row[np.uint64(2 * quarter + at)] * w[np.uint64(2 * quarter + at)]
+        d += row[np.uint64(3 * quarter + at)] * w[np.uint64(3 * quarter + at)]
+    total = a + b + c + d
+    for at in range(4 * quarter, length):
+        total += row[np.uint64(at)] * w[np.uint64(at)]
+    return total
+
+
 def add_multiple(w: np.ndarray, factor: np.float32 | float, row: np.ndarray, length: int) -> None:
     for column in range(length):
         w[column] += factor * row[column]

@@ -22,6 +22,7 @@ from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import overflow
 from csvm.solvers.linear.newton import Primal
 from csvm.solvers.linear.proximal import Proximal
+from csvm.solvers.linear.terms import Expanded
 
 MAX_PASSES = 20_000
 _SLOW = 100  # Passes.
@@ -95,7 +96,9 @@ class _Descent:
         return self.duals.sum(axis=1, where=~own)
 
     def sweep(self, chosen: np.ndarray, unshrink: bool, frozen: bool) -> None:
-        order = self.rng.permutation(chosen)
+        run = Expanded(self.design.rows).run_length
+        places = self.rng.permutation(np.arange(0, len(chosen), run))[:, None] + np.arange(run)
+        order = chosen[places[places < len(chosen)]]
         for span in spans(
             len(order), int(_WORK_BETWEEN_CHECKS / self.row_work / len(self.duals.T))
         ):

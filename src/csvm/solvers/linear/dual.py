@@ -28,19 +28,22 @@ from csvm.base.memory import aligned_zeros, require_memory
 from csvm.base.parallel import distributed_map, job_count, spans, thread_map
 from csvm.base.progress import Advance, stage
 from csvm.features.clustering.clusters import LocalBlocks
-from csvm.loops.linear import DUAL, GAP, LANES, MOVES, SQUARED_STEPS, VIOLATION
-from csvm.rows import Rows, SparseRows
+from csvm.loops.linear import DUAL, GAP, MOVES, SQUARED_STEPS, VIOLATION
+from csvm.rows import DenseRows, Rows, SparseRows
 from csvm.solvers.linear.proximal import Proximal
 from csvm.solvers.linear.sweeps import Block, Pass, Setup, Sweeper, Whole
 from csvm.solvers.linear.terms import Expanded, Loss
 
 MAX_PASSES = 1000
+_LANES = 16  # Problems that share each fetch of a row.
+_WIDE = 512
 _WELL_CONDITIONED = 2.0  # Up to this C |x|^2, the condition number, proximal steps do not pay.
 _LONG_RUN = 16.0
 _MAX_SKIPS = 50
 _RUN_IN_BATCH = 16
 _LOOKS = {8 << doublings for doublings in range(20)}  # The passes in which shards measure P.
 _ALIGNMENT = 0.05  # A typical cosine between a row and a change in w.
+_FELT = 0.3  # The share of the estimated drift that a typical row feels.
 
 
 @dataclass(eq=False)
@@ -109,6 +112,8 @@ def solve(
     # A shard's steps count as many times as there are shards, which worsens the condition alike.
     damping, lanes = _plan(rows.shared, count, loss, shards * condition)
     damping = 1.0 if rows.separable else damping
+    if isinstance(rows.shared, DenseRows) and rows.shared.width >= _WIDE and not rows.rare:
+        lanes *= 2  # Fetching such rows is most of a pass, and a shrunk problem costs nothing.
     limits = tolerance, max_passes, seed, start, keep_duals, certify, violation
     job = _Job(block, whole, damping, lanes, *limits)
     if shards > 1:  # They occupy the workers, so the groups take turns.
@@ -136,7 +141,7 @@ def overflow() -> CsvmError:
 
 def _plan(shared: Rows, rows: int, loss: Loss, condition: float) -> tuple[float, int]:
     """The proximal damping, and how many problems advance together. `condition` is C |x|^2."""
-    lanes = 1 if loss.problems == 1 else LANES // 2 if loss.problems <= LANES // 2 else LANES
+    lanes = 1 if loss.problems == 1 else _LANES // 2 if loss.problems <= _LANES // 2 else _LANES
     if shared.width > rows:
         # With more features than rows, the rows themselves keep the dual well conditioned. Over
         # many passes few rows stay active in any one problem, whose weights alone fit in cache.
@@ -169,7 +174,7 @@ def _solve_group(job: _Job, group: slice) -> Solution:
 
 
 class _Descent:
-    """The state of up to LANES problems."""
+    """The state of the problems that advance together."""
 
     def __init__(self, job: _Job, group: slice) -> None:
         self.job, self.group = job, group
@@ -269,7 +274,7 @@ class _Descent:
         steps = np.sqrt(self.stats[SQUARED_STEPS] / np.maximum(self.stats[MOVES], 1))
         drift = steps + _ALIGNMENT * self.typical_norm * self.proximal.speeds
         if number > 1:
-            self.shrink_rate[moved] = 1 / (drift[moved] + 1e-100)
+            self.shrink_rate[moved] = 1 / (_FELT * drift[moved] + 1e-100)
 
     def solution(self) -> Solution:
         sparse_w, dense_w, bias_w, local_w = self.weights
