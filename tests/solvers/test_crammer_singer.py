@@ -5,7 +5,7 @@ from scipy.optimize import LinearConstraint, minimize
 
 from csvm.base.errors import CsvmError
 from csvm.rows import DenseRows
-from csvm.solvers.linear import crammer_singer
+from csvm.solvers.linear import crammer_singer, terms
 from csvm.solvers.linear.crammer_singer import minimise_crammer_singer
 from csvm.solvers.linear.design import Design
 from tests.support import blobs
@@ -64,6 +64,15 @@ def test_the_objective_is_within_the_tolerance(rows, features, count, unit, spar
     assert answer.converged
     assert 1 - 1e-7 <= objective(answer.weights, matrix, classes, costs) / tight.objective <= 1.0011
     assert_allclose(answer.weights.sum(axis=0), 0, atol=1e-5)
+
+
+def test_runs_of_rows_reach_the_same_objective(monkeypatch):
+    matrix, labels = blobs(203, 5, 3, noise=1.5)
+    problem = matrix, labels.astype(int) - 1, np.ones(203)
+    monkeypatch.setattr(crammer_singer, "_MOST_NEWTON_WEIGHTS", 0)
+    best = solved(*problem, 1e-6).objective
+    monkeypatch.setattr(terms, "_FEWEST_RUNS", 10)
+    assert objective(solved(*problem, 1e-6).weights, *problem) == pytest.approx(best, rel=1e-5)
 
 
 def test_overflow_is_refused():

@@ -134,3 +134,27 @@ def test_the_diagonal_of_many_dense_rows():
     matrix, curvatures = rng.normal(size=(9000, 20)), rng.random((3, 9000))
     expected = curvatures @ np.column_stack([matrix, np.full(9000, 2.0)]) ** 2
     np.testing.assert_allclose(Design(DenseRows(matrix), 2.0).diagonal(curvatures), expected)
+
+
+def test_separable_rows_that_leave_the_hessian_take_few_steps():
+    """Fewer rows keep curvature than there are features, and some features keep none."""
+    rng = np.random.default_rng(0)
+    matrix = rng.random((600, 60)) * (rng.random((600, 60)) < np.geomspace(0.9, 0.01, 60))
+    scores = matrix[:, :10] @ rng.normal(size=10)
+    labels = (scores > np.median(scores)) * 1.0
+    costs = np.full(600, 1e4)
+    loss = Loss(labels, np.ones(1), costs, negative_costs=costs)
+    (answer,) = minimise_l1(design_of(matrix), loss, False, 1e-8)
+    _, gradient = loss_and_gradient(answer.weights, matrix, loss, 1, False)
+    assert answer.converged and answer.steps < 100
+    assert abs(gradient).max() < 1.01
+
+
+def test_a_solve_on_the_support_is_exact_though_features_repeat():
+    rng = np.random.default_rng(0)
+    root = np.hstack([np.eye(3)[rng.integers(3, size=200)] for _ in range(10)])
+    hessian, w = root.T @ root + 1e-6 * np.eye(30), rng.normal(size=30)
+    slopes, new = root.T @ rng.normal(size=200), w.copy()
+    lasso._solve_on_support(hessian, slopes, new, np.ones(30))
+    assert (new * w >= 0).all() and np.count_nonzero(new) <= np.linalg.matrix_rank(root) + 2
+    assert_allclose((slopes + hessian @ (new - w) + np.sign(new))[new != 0], 0, atol=1e-4)

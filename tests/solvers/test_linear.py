@@ -120,9 +120,18 @@ def test_rows_of_zeros_and_of_no_cost_leave_a_finite_optimum():
     assert solution.gaps.max() <= 1e-4
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-def test_how_classes_share_threads_changes_no_bit(sparse):
-    matrix, labels = blobs(400, 20, classes=19)
+@pytest.mark.parametrize("width", [127, 128, 531])
+def test_every_column_of_a_long_row_counts(width):
+    matrix, labels = blobs(60, width, classes=2)
+    loss = Loss(labels, np.ones(1), np.ones(60))
+    found = solve(Expanded(DenseRows(matrix)), loss, 1e-6, keep_duals=True)
+    primal, dual = primal_and_dual(matrix, loss, 0, found.weights[:, 0], found.duals[:, 0])
+    assert 1 - dual / primal <= 1.01e-6
+
+
+@pytest.mark.parametrize(("sparse", "width"), [(False, 20), (True, 20), (False, 531)])
+def test_how_classes_share_threads_changes_no_bit(sparse, width):
+    matrix, labels = blobs(400, width, classes=19)
     rows = DenseRows(matrix.astype(np.float32))
     loss = Loss(labels, np.arange(1.0, 20), np.ones(400))
     answers = []

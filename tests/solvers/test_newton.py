@@ -9,6 +9,7 @@ from csvm.rows import DenseRows
 from csvm.solvers.linear import design as design_module
 from csvm.solvers.linear.design import Design, in_lanes
 from csvm.solvers.linear.dual import Loss
+from csvm.solvers.linear.hessian import Hessian
 from csvm.solvers.linear.newton import minimise
 from tests.support import blobs
 
@@ -33,6 +34,16 @@ def test_products_match_the_matrix(sparse, monkeypatch):
     assert_allclose(design.gram(d[0]), grams[0])
     assert_allclose(design.diagonal(d), np.einsum("pii->pi", grams))
     assert_allclose(design.gram_dot(in_lanes(d), w), np.einsum("pij,pj->pi", grams, w))
+
+
+def test_an_updated_hessian_equals_a_fresh_one():
+    rng = np.random.default_rng(0)
+    design, curved = design_of(rng.normal(size=(300, 5)), True), rng.random(300) < 0.8
+    earlier = Hessian.of(design, 2.0 * curved, None)
+    later = 5.0 * (curved ^ (rng.random(300) < 0.1))
+    updated = Hessian.of(design, later, earlier)
+    assert_allclose(updated.gram, design.gram(later), atol=1e-9)
+    assert (updated.peaks > updated.gram.diagonal()).all()  # So rows were taken out.
 
 
 def test_rows_hundreds_wide_get_the_hessian_only_if_ill_conditioned():

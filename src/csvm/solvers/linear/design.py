@@ -44,7 +44,8 @@ def in_lanes(array: np.ndarray) -> np.ndarray:
     count = len(array)
     if count == 1:
         return np.ascontiguousarray(array).reshape(-1, 1)
-    lanes = aligned_zeros((array.shape[1], -(-count // 8) * 8), array.dtype)
+    vector = 32 // array.itemsize
+    lanes = aligned_zeros((array.shape[1], -(-count // vector) * vector), array.dtype)
     lanes[:, :count] = array.T
     return lanes
 

@@ -18,9 +18,10 @@ from csvm.base.memory import require_memory
 from csvm.base.parallel import checkpoint, distributed_map, spans, thread_map
 from csvm.base.progress import stage
 from csvm.features.columns import Columns
-from csvm.rows import SparseRows
+from csvm.rows import Rows, SparseRows
 from csvm.solvers.linear.design import Design
 from csvm.solvers.linear.dual import Loss, overflow
+from csvm.solvers.linear.hessian import Hessian
 from csvm.solvers.linear.lasso import Lasso, root_of_hessian, submatrix
 from csvm.solvers.linear.losses import Logistic, MarginLoss, SquaredHinge
 from csvm.solvers.linear.newton import MAX_STEPS, ROUNDING, TOGETHER, Primal
@@ -121,6 +122,10 @@ def _step(design: Design, problems: list[_Problem]) -> None:
         diagonals = design.diagonal(np.array([one.curvatures for one in problems]))
         for one, diagonal in zip(problems, diagonals, strict=True):
             one.least_diagonal = 0.8 * diagonal[one.places]
+    elif fresh := [one for one in problems if one.carries_hessian and not one.hessian]:
+        shared = Hessian.of(fresh[0].job.design, fresh[0].curvatures.copy(), None)
+        for one in fresh:  # At the start, every row has curvature in every problem.
+            one.hessian = shared
     changes = design.dot(np.array(thread_map(lambda one: one.direction(design), problems)))
     thread_map(lambda its: its[0].move(its[1]), zip(problems, changes, strict=True))
 
@@ -140,6 +145,7 @@ class _Problem:
         self.runs = spans(len(scores), _ROWS_AT_ONCE)
         self.objective = float(self.penalties @ abs(w)) + self.total(self.loss.values, self.margins)
         self.steps, self.gain = 0, np.inf  # What the last step promised, if it was taken.
+        self.hessian: Hessian | None = None
         self.least_diagonal: np.ndarray | float = 0.0
         self.alphas, self.slopes, self.curvatures = np.empty((3, len(scores)))
         self.differentiate()
@@ -193,13 +199,27 @@ class _Problem:
     def rough(self) -> bool:
         return self.steps < _ROUGH_STEPS
 
+    @property
+    def carries_hessian(self) -> bool:
+        """Whether updating that of all the features is cheaper than forming the working set's."""
+        design = self.job.design
+        return not self.job.logistic and 2 * len(self.chosen) > design.width and design.narrow
+
+    def curvature(self, design: Design) -> Rows | np.ndarray:
+        """On the working set, as `Lasso` takes it."""
+        if self.carries_hessian:
+            self.hessian = Hessian.of(self.job.design, self.curvatures.copy(), self.hessian)
+            if not np.isfinite(self.hessian.gram).all():
+                raise overflow()
+            return self.hessian.block(self.chosen)
+        curvatures = self.sampled_curvatures() if self.job.logistic else self.curvatures
+        return root_of_hessian(design, curvatures, self.places)
+
     def direction(self, design: Design) -> np.ndarray:
         """To near the minimum of the quadratic model on the working set."""
         w, penalties = self.w[self.chosen], self.penalties[self.chosen]
-        curvatures = self.sampled_curvatures() if self.job.logistic else self.curvatures
-        root = root_of_hessian(design, curvatures, self.places)
-        model = Lasso(root, self.least_diagonal, self.gradient, w, penalties, self.rough, self.rng)
-        self.step = model.solve() - w
+        terms = self.curvature(design), self.least_diagonal, self.gradient, w, penalties
+        self.step = Lasso(*terms, self.rough, self.rng).solve() - w
         direction = np.zeros(design.width)
         direction[self.places] = self.step
         return direction

@@ -60,9 +60,9 @@ def submatrix(
 
 @dataclass(eq=False)
 class Lasso:
-    """The arrays have an element for each column of `root`."""
+    """The arrays have an element for each feature of the working set."""
 
-    root: Rows  # sqrt(D) X
+    curvature: Rows | np.ndarray  # sqrt(D) X, or else X' D X, which is overwritten.
     least_diagonal: np.ndarray | float  # The Hessian's is raised to this.
     gradient: np.ndarray
     w: np.ndarray
@@ -72,7 +72,9 @@ class Lasso:
 
     def solve(self) -> np.ndarray:
         """w + d, in which unused weights are exactly zero."""
-        root, count, new = self.root, len(self.w), self.w.copy()
+        root, count, new = self.curvature, len(self.w), self.w.copy()
+        if isinstance(root, np.ndarray):
+            return self._on_hessian(root, new)
         price = (len(root) + count) * count**2 / _BLAS_SPEED / (root.values.size + 20 * count)
         wide = count > _WIDEST_HESSIAN or price > _DEAR
         if wide or price > _CHEAP:  # Plain passes go on until they have cost as much.
@@ -80,11 +82,13 @@ class Lasso:
             passes = _MOST_PASSES if wide else min(int(price), _MOST_PASSES)
             if self._descend(features, self.gradient.copy(), new, passes) or wide:
                 return new
-        hessian = self._gram()
+        return self._on_hessian(self._gram(root), new)
+
+    def _on_hessian(self, hessian: np.ndarray, new: np.ndarray) -> np.ndarray:
         np.fill_diagonal(hessian, self._regularised(hessian.diagonal()))
         for _ in range(_MOST_SOLVES):
             slopes = self.gradient + hessian @ (new - self.w)
-            if self._descend(hessian, slopes, new, 10 + count // 8):
+            if self._descend(hessian, slopes, new, 10 + len(new) // 8):
                 break
             _solve_on_support(hessian, slopes, new, self.penalties)
         return new
@@ -102,14 +106,14 @@ class Lasso:
             features, hessian, own = matrix, np.zeros((0, 0)), matrix.squared_norms()
             diagonal = self._regularised(own)
         else:
-            features, hessian = self.root[:0].to_sparse(), matrix
+            features, hessian = SparseRows.empty(0, np.float64), matrix
             own = diagonal = matrix.diagonal().copy()
         # Each weight's violation is the size of its least subgradient.
         at_zero = np.maximum(abs(self.gradient) - self.penalties, 0)
         elsewhere = abs(self.gradient + self.penalties * np.sign(self.w))
         tolerance = _FORCING * np.where(self.w == 0, at_zero, elsewhere).sum()
         orders = np.tile(np.arange(len(new)), (_PASSES_AT_ONCE, 1))
-        scores, last, age = np.zeros(len(self.root)), new.copy(), 0
+        scores, last, age = np.zeros(features.width), new.copy(), 0
         for done in range(_PASSES_AT_ONCE, passes + _PASSES_AT_ONCE, _PASSES_AT_ONCE):
             checkpoint()
             start = new.copy()
@@ -131,8 +135,8 @@ class Lasso:
                 scores += features.transposed_dot(shift[:, None]).ravel()
         return False
 
-    def _gram(self) -> np.ndarray:
-        root, dtype = self.root, np.float32 if self.rough else np.float64
+    def _gram(self, root: Rows) -> np.ndarray:
+        dtype = np.float32 if self.rough else np.float64
 
         def term(run: slice) -> np.ndarray:
             total, rows = np.zeros((root.width, root.width)), root[run]
@@ -149,20 +153,35 @@ class Lasso:
         if not self.rough:
             raise overflow()
         self.rough = False
-        return self._gram()
+        return self._gram(root)
 
 
 def _solve_on_support(
     hessian: np.ndarray, slopes: np.ndarray, w: np.ndarray, penalties: np.ndarray
 ) -> None:
-    """Move w towards the minimum for its present signs. Weights that cross zero stop there."""
+    """Move w to the minimum for its present signs. Each weight that meets zero stays there.
+
+    That takes one weight out of the inverse at a time, by a step of Gaussian elimination.
+    """
     used = np.flatnonzero(w)
-    block, old = hessian[np.ix_(used, used)], w[used]
-    slopes = slopes[used] + penalties[used] * np.sign(old)
-    units = 1 / np.sqrt(block.diagonal())
-    direction = -units * np.linalg.solve(block * units * units[:, None], units * slopes)
-    crossing = (old * direction < 0) & (penalties[used] > 0)
-    ends = np.where(crossing, -old / np.where(crossing, direction, 1), np.inf)
-    lengths = np.geomspace(max(ends.min(initial=1), 1e-300), 1, 12)[:, None]
-    steps = np.where(lengths >= ends, -old, lengths * direction)
-    w[used] += steps[np.argmin(np.vecdot(steps, slopes + steps @ block / 2))]
+    units = 1 / np.sqrt(hessian.diagonal()[used])
+    block, old = hessian[np.ix_(used, used)] * units * units[:, None], w[used] / units
+    slopes = units * (slopes[used] + penalties[used] * np.sign(old))
+    # Rounding leaves the inverse far from symmetric, and only its columns solve the system well.
+    inverse, (left, right) = np.linalg.inv(block), np.empty((2, *block.shape))
+    new, direction, held = old.copy(), -inverse @ slopes, np.zeros(len(used), bool)
+    signs = np.sign(old) * (penalties[used] > 0)
+    for taken in range(len(used)):
+        rates = -signs * direction / np.maximum(abs(new), 1e-300)
+        first = rates.argmax()
+        length = 1 / max(rates[first], 1)
+        new += length * direction
+        column = inverse[:, first] - right[:taken, first] @ left[:taken]
+        if length == 1 or not column[first] > 0:
+            break
+        right[taken] = inverse[first] - left[:taken, first] @ right[:taken]
+        left[taken], held[first], new[first] = column / column[first], True, 0
+        direction = (1 - length) * (direction - direction[first] * left[taken])
+        direction[held] = 0
+    if (new - old) @ (slopes + block @ (new - old) / 2) < 0:  # Rounding could have misled it.
+        w[used] = units * new

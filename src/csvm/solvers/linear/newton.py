@@ -18,6 +18,7 @@ from csvm.base.parallel import checkpoint, distributed_map, spans, thread_map
 from csvm.base.progress import stage
 from csvm.solvers.linear.design import Design, in_lanes
 from csvm.solvers.linear.dual import Loss, overflow
+from csvm.solvers.linear.hessian import Hessian
 from csvm.solvers.linear.losses import Logistic
 
 MAX_STEPS = 1000
@@ -35,10 +36,6 @@ _ROUGH, _FINE = 0.3, 0.05  # The slack of CG on all rows, and on a few, where it
 _NEAR_GAP = 10  # Times the tolerance. Within it, a rough step that gains little ends the solve.
 _MANY_STEPS = 150
 _MILD_CURVATURE = 1e5
-_EXACT_UPDATES = 1e10  # In a larger X' D X, taking rows out would leave errors beside the penalty.
-
-CachedHessian = tuple[np.ndarray, np.ndarray]
-"""Some curvatures D, and X' D X."""
 
 
 @dataclass(eq=False)
@@ -50,7 +47,7 @@ class Primal:
     steps: int
     support: int  # Rows whose dual variable is not zero.
     converged: bool
-    hessian: CachedHessian | None = None  # Worth handing to the next solve on these rows.
+    hessian: Hessian | None = None  # Worth handing to the next solve on these rows.
 
 
 @dataclass(eq=False)
@@ -60,7 +57,7 @@ class _Job:
     logistic: bool
     tolerance: float
     start: np.ndarray | None
-    hessian: CachedHessian | None
+    hessian: Hessian | None
 
 
 def minimise(
@@ -69,7 +66,7 @@ def minimise(
     logistic: bool,
     tolerance: float,
     start: np.ndarray | None = None,
-    hessian: CachedHessian | None = None,
+    hessian: Hessian | None = None,
 ) -> list[Primal]:
     """Solve every problem of `loss` to a relative gap, from the rows of `start` if given."""
     groups = spans(loss.problems, 1 if design.narrow else TOGETHER)
@@ -220,21 +217,9 @@ class _Problem:
             self.gain = np.inf
 
     def gram(self, curvatures: np.ndarray) -> np.ndarray:
-        """X' D X. Few rows change sides between steps, or values of C: only they are added."""
-        design, level = self.job.design, curvatures.max(initial=0)
-        if self.hessian is not None and level:
-            earlier, gram = self.hessian
-            ratio = level / earlier.max()
-            change = curvatures - ratio * earlier
-            change[abs(change) <= ROUNDING * level] = 0
-            if 4 * np.count_nonzero(change) < np.count_nonzero(curvatures):
-                gram = ratio * gram + design.gram(change.clip(0)) - design.gram((-change).clip(0))
-                self.hessian = curvatures, gram
-                return gram
-        gram = design.gram(curvatures)
-        kept = design.narrow and level and gram.max() < _EXACT_UPDATES
-        self.hessian = (curvatures, gram) if kept else None
-        return gram
+        hessian = Hessian.of(self.job.design, curvatures, self.hessian)
+        self.hessian = hessian if self.job.design.narrow else None
+        return hessian.gram
 
     def answer(self, converged: bool) -> Primal:
         hessian = self.hessian if self.job.loss.problems == 1 else None
