@@ -71,6 +71,8 @@ def test_labels_that_are_coded_otherwise_get_a_warning():
     for method in (model.score, model.report):
         with pytest.warns(CsvmWarning, match=r"such as 0\.0, and none has 2\.0"):
             method(X, y - 1)
+        with pytest.raises(CsvmError, match="row 5: the class label nan is missing"):
+            method(X, np.where(np.arange(len(y)) == 5, np.nan, y))
 
 
 def test_a_tables_own_columns_are_ranked_and_its_weights_named(csvm, tmp_path):

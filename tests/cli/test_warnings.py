@@ -49,3 +49,12 @@ def test_few_training_rows_with_many_features_raise_no_alarm(csvm, tmp_path, row
     csvm("train", "-t", "0", write_rows(tmp_path / "train", matrix[:rows], labels[:rows]), "m")
     test = write_rows(tmp_path / "test", matrix[rows:], labels[rows:])
     assert not csvm("predict", test, "m", "out").stderr
+
+
+def test_a_text_model_warns_of_rows_that_were_not_scaled(csvm, tmp_path):
+    matrix, labels = blobs()
+    write_rows(tmp_path / "rows", 100 * matrix, labels)
+    csvm("train", "--scale", "--text-model", "rows", "easy.model")
+    assert "far from every support vector" in csvm("predict", "rows", "easy.model", "out").stderr
+    csvm("scale", "-r", "easy.range", "-o", "scaled", "rows")
+    assert not csvm("predict", "scaled", "easy.model", "out").stderr

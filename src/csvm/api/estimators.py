@@ -1,6 +1,5 @@
 """The estimators. docs/python.md lists their parameters."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -121,11 +120,9 @@ class ClusteredSVC(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
-        predicted = self.predict(X)
+        predicted = self._apply(self._fitted().predict, X)
         weights = inputs.as_score_weights(sample_weight, len(predicted))
-        truth = inputs.as_vector(y, len(predicted))
-        warn_of_other_labels(Counter(truth.tolist()), self.classes_.tolist())
-        return accuracy(truth, predicted, weights)
+        return accuracy(self._truth(y, len(predicted))[0], predicted, weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

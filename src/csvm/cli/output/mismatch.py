@@ -10,7 +10,9 @@ from csvm.files.table import Table
 from csvm.model.metrics import warn_of_other_labels
 from csvm.model.model import REGRESS, Model
 from csvm.rows import SparseRows, stack_sparse
+lazy from csvm.model.kernel import KernelMachine
 
+_VANISHING = 12  # gamma times a squared distance, from which the RBF kernel is below 1e-5.
 _LEAST_ROWS = 64  # Served rows wait for others, as a look at one costs as much as at many.
 
 
@@ -19,6 +21,19 @@ def check_labels(rows: Mapping[float, int], model: Model, names: dict[float, str
     if model.task != REGRESS:
         named = {class_name(label, names): count for label, count in rows.items()}
         warn_of_other_labels(named, [class_name(label, names) for label in model.labels.tolist()])
+
+
+def _reach_of(model: Model) -> tuple[float, float] | None:
+    """A text model records no range, but its RBF kernel is 0 for rows outside these lengths."""
+    if model.origin.rows or not model.machine.pairwise:
+        return None
+    if not isinstance(machine := model.machine, KernelMachine) or machine.kernel.name != "rbf":
+        return None
+    if not (machine.kernel.gamma > 0 and len(machine.vectors)):
+        return None
+    lengths = np.sqrt(machine.vectors.squared_norms())
+    margin = (_VANISHING / machine.kernel.gamma) ** 0.5
+    return lengths.min() - margin, lengths.max() + margin
 
 
 class MismatchCheck:
@@ -30,6 +45,7 @@ class MismatchCheck:
         self._has_index_0 = False
         self._far_rows, self._far_by_feature = 0.0, np.zeros(1)
         self._waiting: list[SparseRows] = []
+        self._reach, self._unreached = _reach_of(model), 0
 
     def add(self, table: Table) -> None:
         self._waiting.append(table.rows)
@@ -41,6 +57,11 @@ class MismatchCheck:
         self._rows += len(rows)
         self._width = max(self._width, rows.width)
         self._has_index_0 |= bool(rows.indices.min(initial=1) == 0)
+        if self._reach:
+            lengths = np.sqrt(rows.squared_norms())
+            self._unreached += np.count_nonzero(
+                (lengths < self._reach[0]) | (lengths > self._reach[1])
+            )
         if self._model.training_range is not None:
             share, by_feature = self._model.training_range.far_shares(rows)
             self._far_rows += share * len(rows)
@@ -58,6 +79,11 @@ class MismatchCheck:
             warn(
                 f"no row of {name} reaches index {last}, which a support vector needs, so it "
                 "counts as 0. A row holds its kernel value against every training row."
+            )
+        if self._unreached > self._rows / 2:
+            warn(
+                f"most rows of {name} lie far from every support vector, and so get one answer. "
+                "Are both files scaled alike? If the model has a range file, use csvm-scale -r."
             )
         if (ranges := self._model.training_range) and self._far_rows > self._rows / 2:
             worst = self._far_by_feature.argmax()
