@@ -119,6 +119,7 @@ def test_refusals(csvm, model, line, cause):
         ("train --label account old.csv", "'account' differs in nearly every row"),
         ("train bare.csv", "bare.csv, line 1: this is a table with no header"),
         ("train --label 1 rows", "rows is a LIBSVM-format file, and --label"),
+        ("train --label z hours.csv", "hours.csv has no column 'z'"),
         ("train --id 1 rows", "rows is a LIBSVM-format file, and --label"),
         ("predict rows model out", "rows is a LIBSVM-format file, and the model"),
         ("predict --id key new.csv model out", "no column 'key'.* --id '' for none"),
@@ -129,6 +130,7 @@ def test_refusals(csvm, model, line, cause):
 def test_a_refusal_names_the_input_that_is_at_fault(model, line, cause):
     Path("word.csv").write_text(as_text(with_cell(houses(), 5, "price", "ten")))
     Path("bare.csv").write_text(as_text(houses()[1:]))
+    Path("hours.csv").write_text("00:00,01:00,y\n1,2,a\n")
     Path("rows").write_text("1 1:2\n2 1:3\n")
     name, *arguments = line.split()
     with pytest.raises(CsvmError, match=cause):

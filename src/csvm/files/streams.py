@@ -144,8 +144,9 @@ def holds_table(path: str) -> bool:
 
 
 def opens_like_rows(path: str) -> bool:
-    """Whether a file starts as one in LIBSVM's format does."""
-    return _opens_like_rows(_head(path))
+    """Whether a file's first line is a row in LIBSVM's format. A header may open with 00:00."""
+    first = re.sub(rb"#[^\r\n]*", b"", _head(path)).lstrip()
+    return bool(re.match(rb"[-+.\deE]+([ \t]+(\d+|qid): ?[-+.\deE]*)++[ \t]*([\r\n]|$)", first))
 
 
 def _opens_like_rows(head: bytes) -> bool:
