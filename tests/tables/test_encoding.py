@@ -216,3 +216,8 @@ def test_fuzzed_numbers_keep_their_value_in_any_local_style_or_are_refused():
 def test_text_stays_text(text, written):
     columns = [Column("id", ["x", text]), Column("p", np.array([0.5, 1.0]))]
     assert lines(columns, ",").decode() == f"x,0.5\n{written},1\n"
+
+
+@pytest.mark.parametrize("text", ["Wed, 31 Jan 2024", "Wednesday, January 31, 2024", "Wed 1/31/24"])
+def test_a_weekday_before_a_date_makes_it_no_category(text):
+    assert outcome(Texts([text])) == outcome(Texts(["2024-01-31"])) != (CATEGORY, None)

@@ -48,6 +48,7 @@ _MONTH_OF = {
 _TIME = re.compile(
     r"(?:t|,? )(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|([+-])(\d\d):?(\d\d)?)?$"
 )
+_WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? ")
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DATES = [
     re.compile(form)
@@ -139,7 +140,7 @@ def number_readings(text: str) -> Readings:
 
 def date_readings(text: str) -> Readings:
     """In days since 1970. A time with a zone is moved to UTC."""
-    day, since_midnight = folded(text[:_LONGEST]), timedelta()
+    day, since_midnight = _WEEKDAY.sub("", folded(text[:_LONGEST])), timedelta()
     if time := _TIME.search(day):
         hour, minute, second, half, sign, zone_hours, zone_minutes = time.groups("")
         if int(hour) > (12 if half else 24) or int(minute) > 59 or float(second or 0) > 61:
