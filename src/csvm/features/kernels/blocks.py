@@ -84,7 +84,7 @@ class Layout:
         costs = as_dense if dense else as_sparse
         common = costs < in_index
         saving = (costs - in_index)[~common].sum() if dense else rows.width * 1e-4
-        if saving < max(0.05, costs.sum() / 16):
+        if saving < max(0.05, costs.sum() / 5):
             common[:] = True  # Two parts are not worth their upkeep.
         cost = 0.2 + np.where(common, costs, in_index).sum() * _TERM_COSTS.get(form.term, 4)
         parts = (Columns(np.flatnonzero(mask).astype(np.int32)) for mask in (common, ~common))

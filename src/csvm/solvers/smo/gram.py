@@ -13,7 +13,7 @@ from csvm.rows import Rows
 READING_COST = 0.5
 """Nanoseconds to pick a value out of a stored matrix."""
 _VALUES_AT_ONCE = 1 << 22
-_NARROW = 64
+_NARROW = 256  # Features. At twice as many, single rows take up to twice as long.
 
 _loops = loops.load("kernels")
 
