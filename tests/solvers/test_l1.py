@@ -129,6 +129,17 @@ def test_the_least_gap_is_a_lower_bound(loss, share):
     assert 0 < loss.least_gap(costs, alphas, share) <= gap * (1 + 1e-9)
 
 
+def test_the_logistic_loss_has_every_digit():
+    sizes = np.r_[0, np.geomspace(1e-20, 340, 2000), np.linspace(0, 40, 2000)]
+    margins = np.r_[sizes, -sizes]
+    alphas, curvatures = Logistic().derivatives(margins)
+    assert_allclose(Logistic().values(margins), np.logaddexp(0, -margins), rtol=2e-15)
+    assert_allclose(alphas, expit(-margins), rtol=2e-15)
+    assert_allclose(curvatures, expit(margins) * expit(-margins), rtol=2e-15)
+    ends = Logistic().values(np.array([np.inf, 1e300, -1e300, -np.inf, np.nan]))
+    assert_allclose(ends, [0, 0, 1e300, np.inf, np.nan], atol=1e-140)
+
+
 def test_the_diagonal_of_many_dense_rows():
     rng = np.random.default_rng(0)
     matrix, curvatures = rng.normal(size=(9000, 20)), rng.random((3, 9000))

@@ -17,6 +17,7 @@ modules = {
   'lasso': [reordered, false],
   'leaves': [reordered, true],
   'linear': [reordered, true],
+  'logistic': [reordered, true],
   'powerset': [[], false],
   'printer': [as_written, false],
   'rows': [reordered, true],

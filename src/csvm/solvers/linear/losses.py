@@ -4,6 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from csvm import loops
+
 
 class MarginLoss(Protocol):
     def values(self, margins: np.ndarray) -> np.ndarray:
@@ -23,11 +25,14 @@ class Logistic:
     """log(1 + exp(-m))."""
 
     def values(self, margins: np.ndarray) -> np.ndarray:
-        return np.maximum(-margins, 0) + np.log1p(np.exp(-abs(margins)))
+        out = np.empty(len(margins))
+        loops.load("logistic").values(np.ascontiguousarray(margins), out)
+        return out
 
     def derivatives(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        alphas = 1 / (1 + np.exp(np.minimum(margins, 700)))
-        return alphas, alphas * (1 - alphas)
+        alphas, curvatures = np.empty(len(margins)), np.empty(len(margins))
+        loops.load("logistic").derivatives(np.ascontiguousarray(margins), alphas, curvatures)
+        return alphas, curvatures
 
     def dual_values(self, alphas: np.ndarray) -> np.ndarray:
         return -alphas * np.log(alphas + 1e-300) - (1 - alphas) * np.log(1 - alphas + 1e-300)
