@@ -66,6 +66,19 @@ def test_the_objective_is_within_the_tolerance(rows, features, count, unit, spar
     assert_allclose(answer.weights.sum(axis=0), 0, atol=1e-5)
 
 
+@pytest.mark.parametrize(("rows", "features"), [(400, 8), (60, 200)])
+@pytest.mark.parametrize("sparse", [True, False])
+def test_single_precision_meets_the_tolerance(rows, features, sparse, monkeypatch):
+    monkeypatch.setattr(crammer_singer, "_MOST_NEWTON_WEIGHTS", 0)
+    matrix, labels = blobs(rows, features, 5, noise=1.5)
+    classes, costs = labels.astype(int) - 1, np.ones(rows)
+    design = Design(DenseRows(matrix).to_sparse() if sparse else DenseRows(matrix), 2.0)
+    answer = minimise_crammer_singer(design, classes, 5, costs, 1e-3, real=np.float32)
+    best = solved(matrix, classes, costs, 1e-7).objective
+    assert objective(answer.weights, matrix, classes, costs) <= 1.0011 * best
+    assert 0.999 * best <= answer.objective <= 1.00001 * best
+
+
 def test_runs_of_rows_reach_the_same_objective(monkeypatch):
     matrix, labels = blobs(203, 5, 3, noise=1.5)
     problem = matrix, labels.astype(int) - 1, np.ones(203)

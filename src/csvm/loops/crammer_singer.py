@@ -12,16 +12,16 @@ from .vectors import add_multiple, add_product, long_dot
 def column_product(
     at: int, stop: int, indices: np.ndarray, values: np.ndarray, w: np.ndarray, column: np.uint32
 ) -> float:
-    total: float = 0.0
+    total = w.dtype.type(0)
     for entry in range(abs(at), abs(stop)):
         total += values[entry] * w[np.uint32(indices[entry]), column]
-    return total
+    return float(total)
 
 
 def add_to_column(
     w: np.ndarray,
     column: np.uint32,
-    factor: float,
+    factor: np.float32 | float,
     at: int,
     stop: int,
     indices: np.ndarray,
@@ -48,6 +48,11 @@ def simplex_threshold(points: np.ndarray, count: int, total: float) -> float:
         threshold = (mass - total) / above
 
 
+# pythran export sweep(
+#     int64[], bool, bool, float, float,
+#     (int64[], int32[], float32[], float32[:, :] order(C), float, float64[]), int64[], float64[],
+#     float32[:, :] order(C), float32[:, :] order(C), float64[], float64[:, :] order(C),
+#     uint32[:, :] order(C), int64[], float64[:, :] order(C))
 # pythran export sweep(
 #     int64[], bool, bool, float, float,
 #     (int64[], int32[], float64[], float64[:, :] order(C), float, float64[]), int64[], float64[],
@@ -79,7 +84,7 @@ def sweep(
     """
     starts, indices, values, dense, bias, norms = rows
     sparse: bool = len(sparse_w) > 0
-    scores = np.zeros(sparse_w.shape[1])
+    scores = np.zeros(sparse_w.shape[1], sparse_w.dtype)
     gradients = np.zeros(len(bias_w))
     points = np.zeros(len(bias_w))
     gain: float = 0.0
@@ -99,11 +104,11 @@ def sweep(
             one: np.uint32 = active[row, at]
             score: float = bias * bias_w[one] + float(one != classes[row])
             if together:
-                score += scores[one]
+                score += float(scores[one])
             elif sparse:
                 score += column_product(start, stop, indices, values, sparse_w, one)
             else:
-                score += long_dot(dense[row], dense_w[one], dense.shape[1])
+                score += float(long_dot(dense[row], dense_w[one], dense.shape[1]))
             gradients[at] = score
             top = max(top, score)
 
@@ -133,7 +138,8 @@ def sweep(
                 duals[row, other] = updated
                 gain += step * float(other != classes[row])
                 bias_w[other] -= damping * step * bias
-                add_to_column(sparse_w, other, -damping * step, start, stop, indices, values)
-                add_multiple(dense_w[other], -damping * step, dense[row], dense.shape[1])
+                move = dense.dtype.type(-damping * step)
+                add_to_column(sparse_w, other, move, start, stop, indices, values)
+                add_multiple(dense_w[other], move, dense[row], dense.shape[1])
         counts[row] = kept
     return gain

@@ -146,7 +146,8 @@ def _crammer_singer(design: Design, problem: Problem, path: Sequence[LinearSetti
         return
     for one in path:
         rows = design, problem.classes, count, one.C * problem.weights
-        yield [minimise_crammer_singer(*rows, one.gap, one.seed, one.violation)]
+        real = _precision(design, problem, [one])
+        yield [minimise_crammer_singer(*rows, one.gap, one.seed, one.violation, real)]
 
 
 def _one_class(design: Design, problem: Problem, path: Sequence[LinearSettings]) -> Answers:

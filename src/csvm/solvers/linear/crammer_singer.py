@@ -43,17 +43,18 @@ def minimise_crammer_singer(
     tolerance: float,
     seed: int = 0,
     violation: float = 0.0,
+    real: type = np.float64,
 ) -> Primal:
     """The weights, as (count, width + 1), for rows whose `classes` are in range(count).
 
     It ends at a relative duality gap of `tolerance`, or, if that is slow, once no KKT condition is
-    off by `violation`, which is LIBLINEAR's kind of rule.
+    off by `violation`, which is LIBLINEAR's kind of rule. Descent holds the weights as `real`.
     """
     if not np.isfinite(design.norms).all():
         raise overflow()
     size = count * (32 * design.width + 12 * len(classes))
     require_memory(size, f"the weights and duals of {count} classes", "Use -s 3.")
-    descent = _Descent(design, np.ascontiguousarray(classes, np.int64), count, costs, seed)
+    descent = _Descent(design, np.ascontiguousarray(classes, np.int64), count, costs, seed, real)
     few = count * design.width <= _MOST_NEWTON_WEIGHTS
     limit = _NEWTON_AFTER if few else MAX_PASSES
     with stage("Training"):
@@ -64,22 +65,31 @@ def minimise_crammer_singer(
         answer = finish_by_newton(design, classes, costs, weights, descent.duals, tolerance)
         return replace(answer, steps=descent.passes + answer.steps)
     support = int(np.count_nonzero(descent.alphas()))
-    return Primal(weights, descent.dual, descent.passes, support, converged)
+    dual = descent.linear_term - float(descent.proximal.exact_squares()[0]) / 2
+    return Primal(weights, dual, descent.passes, support, converged)
 
 
 class _Descent:
     def __init__(
-        self, design: Design, classes: np.ndarray, count: int, costs: np.ndarray, seed: int
+        self,
+        design: Design,
+        classes: np.ndarray,
+        count: int,
+        costs: np.ndarray,
+        seed: int,
+        real: type,
     ) -> None:
         self.design, self.classes, self.costs = design, classes, costs
-        self.rng, rows = np.random.default_rng(seed), design.rows.astype(float)
+        self.rng, rows = np.random.default_rng(seed), design.rows.astype(real)
         sparse = rows if isinstance(rows, SparseRows) else rows[:0].to_sparse()
-        dense = np.zeros((len(rows), 0)) if rows is sparse else np.ascontiguousarray(rows.values)
+        dense = np.ascontiguousarray(
+            np.zeros((len(rows), 0), real) if rows is sparse else rows.values
+        )
         self.data = sparse.starts, sparse.indices, sparse.values, dense, design.bias, design.norms
         lanes = 4 if count <= 4 else -(-count // 8) * 8
         self.weights = (
-            aligned_zeros((rows.width - dense.shape[1], lanes), np.float64),
-            aligned_zeros((count, dense.shape[1]), np.float64),
+            aligned_zeros((rows.width - dense.shape[1], lanes), real),
+            aligned_zeros((count, dense.shape[1]), real),
             np.zeros(count),
         )
         self.proximal = Proximal([w.reshape(1, -1) for w in self.weights if w.size], 1, 1.0)

@@ -54,6 +54,14 @@ class Proximal:
         apart = stretch**2 * self._dot(self.moves, self.moves)
         return squared + 2 * stretch * self._dot(self.weights, self.moves) + apart, apart
 
+    def exact_squares(self) -> np.ndarray:
+        """|v|^2 summed in double precision, which is slower. Long single sums lose four digits."""
+        stretch, total = 1 / self.damping - 1, np.zeros(self.problems)
+        for at, w in enumerate(self.weights):
+            v = w + stretch * (w - self.centres[at]) if stretch else w
+            total += np.einsum("ij,ij->i", v, v, dtype=float)[: self.problems]
+        return total
+
     def advance(self, live: np.ndarray) -> None:
         """Move the centres of the `live` problems. Call after `measure`."""
         if self.damping == 1 or not len(live):
