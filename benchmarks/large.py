@@ -5,6 +5,7 @@ Every number has a fixed width, so that NumPy can write the text as one matrix o
 
 import re
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -94,7 +95,8 @@ def main(folder, scale, scheduler, pattern):
     folder.mkdir(parents=True, exist_ok=True)
     for make, rows in ((dense, 7_000_000), (clicks, 3_600_000)):
         if not (folder / f"{make.__name__}.test").exists():
-            write(make, int(scale * rows), folder / make.__name__)
+            with ProcessPoolExecutor(1) as apart:  # Or each job's peak would start at this one's.
+                apart.submit(write, make, int(scale * rows), folder / make.__name__).result()
     if not (folder / "clicks-vw.test").exists():
         write_for_wabbit(folder / "clicks")
     for name, job in cases(scheduler):
